@@ -1,0 +1,108 @@
+"""A small synthetic corpus, so that every model runs with no data at hand. Its scores mean nothing.
+
+A buzz with an emotion's pitch, loudness and pace passes through formants that follow a moving jaw,
+tongue and lips.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+from filelock import FileLock
+
+from emotion.audio import SAMPLE_RATE
+from emotion.corpora.base import Reader
+from emotion.corpora.manifest import Manifest
+from emotion.files import atomic, cache_folder
+from emotion.options import DataOptions
+from emotion.tables import to_csv
+from emotion.utterance import Utterance
+
+VERSION = 1  # raise it when the sound changes, so that cached copies are made again
+SPEAKERS, TAKES, SYLLABLES = 8, 6, 6
+MOTION_RATE = 250  # Hz
+
+
+class Prosody(NamedTuple):
+    pitch: float  # times the speaker's own
+    melody: float  # octaves of pitch movement
+    level: float
+    pace: float  # syllables a second
+    tilt: float  # how fast the spectrum falls
+    effort: float  # how far the articulators move
+
+
+EMOTIONS = {
+    "angry": Prosody(1.3, 0.25, 0.10, 5.6, 0.35, 1.3),
+    "happy": Prosody(1.4, 0.40, 0.07, 5.0, 0.65, 1.1),
+    "neutral": Prosody(1.0, 0.12, 0.04, 4.4, 0.95, 0.9),
+    "sad": Prosody(0.88, 0.06, 0.025, 3.5, 1.25, 0.65),
+}
+
+
+class Demo(Reader):
+    synthetic = True
+
+    def recognises(self, path: Path) -> bool:
+        return (path / "synthetic.csv").is_file() or path.name == "synthetic.csv"
+
+    def fetch(self) -> Path:
+        folder = cache_folder() / "corpora" / f"demo-{VERSION}"
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.exists():
+                with atomic(folder) as draft:
+                    synthesise(draft)
+        return folder
+
+    def read(self, path: Path, options: DataOptions) -> list[Utterance]:
+        return Manifest().read(path / "synthetic.csv" if path.is_dir() else path, DataOptions())
+
+
+def synthesise(folder: Path) -> None:
+    folder.mkdir()
+    random = np.random.default_rng(0)
+    rows = [["audio", "label", "speaker", "session", "subset"]]
+    for speaker in range(SPEAKERS):
+        pitch = (115, 205)[speaker % 2] * random.uniform(0.9, 1.1)
+        tract = (1.0, 1.12)[speaker % 2] * random.uniform(0.96, 1.04)
+        habit = random.lognormal(0, 0.07, len(Prosody._fields))
+        session = speaker // 2 + 1
+        subset = {3: "validation", 4: "test"}.get(session, "train")
+        for label, usual in EMOTIONS.items():
+            for take in range(TAKES):
+                prosody = Prosody(*(usual * habit * random.lognormal(0, 0.07, len(usual))))
+                motion = _articulate(prosody, random)
+                name = f"s{speaker + 1}-{label}-{take + 1}"
+                voice = _voice(motion, prosody, pitch, tract, random)
+                soundfile.write(folder / f"{name}.wav", voice, SAMPLE_RATE)
+                rows.append([f"{name}.wav", label, f"s{speaker + 1}", str(session), subset])
+    (folder / "synthetic.csv").write_text(to_csv(rows))
+
+
+def _articulate(prosody: Prosody, random: np.random.Generator) -> np.ndarray:
+    """Jaw opening, tongue fronting and lip rounding: (frames, 3), each within about -1 to 1."""
+    syllable = np.linspace(0, SYLLABLES, round(SYLLABLES / prosody.pace * MOTION_RATE))
+    vowels = random.uniform(-1, 1, (3, SYLLABLES))
+    motion = np.stack([np.interp(syllable, np.arange(SYLLABLES) + 0.5, row) for row in vowels], axis=1)
+    motion[:, 0] = np.sin(np.pi * syllable) ** 2 * (0.7 + 0.3 * motion[:, 0])
+    return motion * prosody.effort
+
+
+def _voice(motion: np.ndarray, prosody: Prosody, pitch: float, tract: float, random: np.random.Generator) -> np.ndarray:
+    from scipy import signal
+
+    time = np.linspace(0, 1, len(motion) * SAMPLE_RATE // MOTION_RATE)
+    melody = np.interp(time, np.linspace(0, 1, SYLLABLES), random.uniform(-1, 1, SYLLABLES))
+    cycles = np.cumsum(pitch * prosody.pitch * 2 ** (prosody.melody * melody)) / SAMPLE_RATE
+    buzz = np.diff(np.floor(cycles), prepend=0) + random.normal(0, 0.02, len(time))
+
+    hertz, seconds, spectrum = signal.stft(buzz, SAMPLE_RATE, nperseg=256)
+    jaw, tongue, lips = (np.interp(seconds * MOTION_RATE, np.arange(len(row)), row) for row in motion.T)
+    formants = 300 + 450 * jaw, 1500 + 450 * tongue - 150 * lips, 2600 - 200 * lips
+    resonance = sum(1 / (1 + ((hertz[:, None] - tract * formant) / 110) ** 2) for formant in formants)
+    spectrum *= resonance * (1 + hertz[:, None] / 300) ** -prosody.tilt * (0.05 + jaw)
+    speech = np.pad(signal.istft(spectrum)[1][: len(time)], SAMPLE_RATE // 10)
+    speech *= prosody.level / speech.std()
+    return np.clip(speech + random.normal(0, 3e-4, len(speech)), -1, 1)

@@ -1,0 +1,1 @@
+"""Folds, and the DataModule that serves them."""

@@ -1,0 +1,139 @@
+"""The LightningDataModule that serves every corpus, one fold at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pytorch_lightning as pl
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from emotion.config import Config
+from emotion.corpora import read_corpus
+from emotion.data.splits import PROTOCOLS, Fold, default_split, make_folds
+from emotion.errors import refuse, require
+from emotion.features.fingerprint import AudioFingerprint
+from emotion.features.inputs import Batch, Inputs, batches_by_length
+from emotion.features.store import FeatureStore
+from emotion.models.base import Spec
+from emotion.tasks.base import Examples
+
+
+class DataModule(pl.LightningDataModule):
+    """Reads the corpus and makes the folds at once. `select` extracts features and fits the scaling."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self._features = {name: config.build_feature(name) for names in config.inputs.values() for name in names}
+        self.corpus = read_corpus(config.data)
+        self.task_type = config.model_class.task_type(self.corpus)
+        self.task_type.check(self.corpus)
+        self.config = _resolved(config, config.data.split or default_split(self.corpus))
+        self.store = FeatureStore(self.corpus.utterances)
+        self.rows = {utterance.id: row for row, utterance in enumerate(self.corpus.utterances)}
+
+        fingerprint = AudioFingerprint()
+        self.store.extract(fingerprint, self.rows.values(), "Reading audio")
+        self.skipped = self._unusable(skip=config.data.skip_unusable)
+        self.recordings = {k: bytes(self.store.value(fingerprint, row).numpy()).hex() for k, row in self.rows.items()}
+        self.folds = make_folds(self.corpus.utterances, self.recordings, self.config.data)
+        self._selected: int | None = None
+
+    def inputs_for(self, fold: int) -> Inputs:
+        return Inputs({slot: [self._features[n] for n in names] for slot, names in self.config.inputs.items()})
+
+    def select(self, fold: int = 0) -> Spec:
+        """Serve this fold from now on, and return the spec of a model for it."""
+        require(0 <= fold < len(self.folds), f"There is no fold {fold}: they run from 0 to {len(self.folds) - 1}.")
+        if fold != self._selected:
+            self.fold: Fold = self.folds[fold]
+            self.inputs = self.inputs_for(fold)
+            names = [name for names in self.config.inputs.values() for name in names]
+            for name, feature in zip(names, self.inputs.features, strict=True):
+                self.store.extract(feature, self.rows.values(), f"Extracting {name}")
+            self._unusable(skip=False)
+            train = self.side("train")
+            self.inputs.fit(self.store, train)
+            task = self.task_type.fit(self.corpus, self._utterances(train), self.inputs, self.config.train)
+            self.spec, self._selected = Spec(self.inputs.shapes, task), fold
+        return self.spec
+
+    def setup(self, stage: str | None = None) -> None:
+        self.select(self._selected or 0)
+
+    def side(self, name: str) -> list[int]:
+        """The store's rows on the "train", "validation" or "test" side."""
+        return [self.rows[key] for key in getattr(self.fold, name)]
+
+    def batch(self, rows: Sequence[int]) -> Batch:
+        return self.inputs.batch(self.store, rows) | self.spec.task.targets(self._utterances(rows))
+
+    def examples(self, name: str) -> Examples:
+        rows, task = self.side(name), self.spec.task
+        pooled, utterances = self.inputs.pooled(self.store, rows), self._utterances(rows)
+        return Examples(pooled, task.truth(pooled | task.targets(utterances)), utterances)
+
+    def train_dataloader(self) -> DataLoader:
+        rows = self.side("train")
+        return self._loader(ShuffledBatches(rows, self.inputs.lengths(self.store, rows), self.config.train.batch_size))
+
+    def val_dataloader(self) -> DataLoader:
+        return self._ordered_loader("validation")
+
+    def test_dataloader(self) -> DataLoader:
+        return self._ordered_loader("test")
+
+    def _ordered_loader(self, name: str) -> DataLoader:
+        rows = self.side(name)
+        return self._loader(batches_by_length(rows, self.inputs.lengths(self.store, rows)))
+
+    def _loader(self, batches: "ShuffledBatches | list[list[int]]") -> DataLoader:
+        return DataLoader(range(len(self.store.utterances)), batch_sampler=batches, collate_fn=self.batch)  # type: ignore[arg-type]
+
+    def _utterances(self, rows: Sequence[int]) -> list:
+        return [self.store.utterances[row] for row in rows]
+
+    def _unusable(self, *, skip: bool) -> list[str]:
+        """Refuse the utterances that could not be read, or leave them out and say which."""
+        failed = {key: self.store.failures[row] for key, row in self.rows.items() if row in self.store.failures}
+        problems = [f"{key} ({self.store.utterances[self.rows[key]].audio}): {why}" for key, why in failed.items()]
+        if not skip:
+            refuse("Mend these utterances, or leave them out with data.skip_unusable=true:", problems)
+        if failed:
+            self.rows = {key: row for key, row in self.rows.items() if key not in failed}
+            require(self.rows, f"No utterance can be used. The first is {problems[0]}")
+            self.corpus = replace(self.corpus, utterances=self._utterances(list(self.rows.values())))
+            self.task_type.check(self.corpus)
+        return problems
+
+
+class ShuffledBatches:
+    """Batches of nearly equal size, so none has a single row, and of similar lengths, so little is padding."""
+
+    def __init__(self, rows: list[int], lengths: Tensor, batch_size: int) -> None:
+        self.rows, self.lengths = torch.tensor(rows), lengths
+        self.count = max(1, min(-(-len(rows) // batch_size), len(rows) // 2))
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[list[int]]:
+        # The jitter keeps batches changing, and mixed where length goes with the label.
+        order = (self.lengths * (1 + torch.rand(len(self.rows)) / 2)).argsort()
+        batches = self.rows[order].tensor_split(self.count)
+        for index in torch.randperm(self.count).tolist():
+            yield batches[index].tolist()
+
+
+def _resolved(config: Config, split: str) -> Config:
+    """With the split decided and paths absolute, so that the config repeats the run from any folder."""
+
+    def absolute(name: str) -> str:
+        path = Path(name).expanduser()
+        return str(path.resolve()) if name != "demo" and path.exists() else name
+
+    data = config.data
+    root = data.root and absolute(data.root)
+    split = split if split in PROTOCOLS else absolute(split)
+    return replace(config, data=replace(data, source=absolute(data.source), root=root, split=split))

@@ -1,0 +1,1 @@
+"""Features: utterance in, tensor out, with nothing learned from the corpus."""

@@ -1,0 +1,75 @@
+"""The feature values of a list of utterances, each computed at most once."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from torch import Tensor
+
+from emotion.errors import EmotionError
+from emotion.features import cache
+from emotion.features.base import Feature, on_all_cores
+from emotion.files import digest, file_digest
+from emotion.progress import progress_bar
+from emotion.utterance import Utterance
+
+MEMORY_BYTES = 2**30  # cached values beyond this are read from disk each time
+
+
+class FeatureStore:
+    """Utterances are known by their row in the list. Those that cannot be read end up in `failures`."""
+
+    def __init__(self, utterances: Sequence[Utterance], *, cached: bool = True) -> None:
+        self.utterances = list(utterances)
+        self.failures: dict[int, str] = {}
+        self._cached = cached
+        self._values: dict[str, dict[int, Tensor | Path]] = {}
+        self._digests: dict[Path, str | EmotionError] = {}
+        self._bytes = 0
+
+    def extract(self, feature: Feature, rows: Iterable[int], title: str | None = None) -> None:
+        values = self._values.setdefault(feature.key, {})
+        todo = [row for row in rows if row not in values and row not in self.failures]
+        entries = self._entries(feature, todo) if self._cached else {}
+        for row, entry in entries.items():
+            if (value := cache.read(entry)) is not None:
+                values[row] = self._hold(value, entry)
+        todo = [row for row in todo if row not in values and row not in self.failures]
+        if not todo:
+            return
+        with progress_bar(title or "", len(todo) if title else 0) as advance:
+            for row, result in zip(todo, feature.extract([self.utterances[r] for r in todo]), strict=True):
+                advance()
+                if isinstance(result, EmotionError):
+                    self.failures[row] = str(result)
+                elif not result.isfinite().all():
+                    self.failures[row] = "its features are not finite"
+                elif self._cached:
+                    cache.write(entries[row], result := result.contiguous())
+                    values[row] = self._hold(result, entries[row])
+                else:
+                    values[row] = result
+
+    def value(self, feature: Feature, row: int) -> Tensor:
+        held = self._values[feature.key][row]
+        if isinstance(held, Tensor):
+            return held
+        value = cache.read(held)
+        return feature(self.utterances[row]) if value is None else value
+
+    def _hold(self, value: Tensor, entry: Path) -> Tensor | Path:
+        self._bytes += value.nbytes
+        return value if self._bytes <= MEMORY_BYTES else entry
+
+    def _entries(self, feature: Feature, rows: list[int]) -> dict[int, Path]:
+        """Cache entries, named by the files' bytes: a name or a date can outlive a rewrite."""
+        files = {row: getattr(self.utterances[row], feature.source) for row in rows}
+        new = list(set(files.values()) - self._digests.keys())
+        self._digests.update(zip(new, on_all_cores(file_digest, new), strict=True))
+        folder, entries = cache.folder(feature.key), {}
+        for row, file in files.items():
+            utterance, content = self.utterances[row], self._digests[file]
+            if isinstance(content, EmotionError):
+                self.failures[row] = str(content)
+            else:
+                entries[row] = folder / digest(content, utterance.start, utterance.end)
+        return entries

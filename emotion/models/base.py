@@ -1,0 +1,87 @@
+"""What every model shares: its spec, and the training and validation steps."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import pytorch_lightning as pl
+import torch
+from torch import Tensor
+
+from emotion.corpora.base import Corpus
+from emotion.features.inputs import Batch, Shape
+from emotion.options import TrainOptions
+from emotion.tasks import Classification, Task
+
+WARM_UP = 0.1  # of all steps
+
+
+@dataclass(frozen=True)
+class Spec:
+    shapes: dict[str, Shape]  # by slot
+    task: Task
+
+
+class Model(pl.LightningModule):
+    """A subclass takes a spec and typed keywords, which are its options under `model.`."""
+
+    inputs: ClassVar[dict[str, list[str]]]  # each slot's default features
+    defaults: ClassVar[dict[str, Any]] = {}  # for other sections, such as {"train": {"epochs": 80}}
+    threads: ClassVar[int | None] = None  # CPU threads that one fold can use well; spare cores take other folds
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__()
+        self.spec = spec
+        self.task = spec.task
+        self.schedule = TrainOptions(**self.defaults.get("train", {}))
+        self._losses: list[Tensor] = []
+        self._validated: list[tuple[Tensor, Tensor]] = []
+
+    @classmethod
+    def slots(cls) -> dict[str, list[str]]:
+        """Override it with typed keywords where options under `model.` decide the inputs."""
+        return cls.inputs
+
+    @classmethod
+    def task_type(cls, corpus: Corpus) -> type[Task]:
+        return Classification
+
+    def training_step(self, batch: Batch, index: int) -> Tensor | None:
+        loss = self.task.loss(self(batch), batch)
+        self._losses.append(loss.detach())  # logged once an epoch: a log call outweighs a small model's step
+        return loss
+
+    def validation_step(self, batch: Batch, index: int) -> None:
+        self._validated.append((self.task.decode(self(batch)).cpu(), self.task.truth(batch).cpu()))
+
+    def on_validation_epoch_end(self) -> None:
+        predictions, truth = (torch.cat(parts) for parts in zip(*self._validated, strict=True))
+        figures = {f"val_{name}": value for name, value in self.task.monitor(predictions, truth).items()}
+        if self._losses:
+            figures["train_loss"] = float(torch.stack(self._losses).mean())
+        self.log_dict(figures)
+        self._losses, self._validated = [], []
+
+    def configure_optimizers(self) -> Any:
+        return self.optimizer_for(self)
+
+    def optimizer_for(self, *modules: torch.nn.Module, **settings: Any) -> dict[str, Any]:
+        """AdamW over the modules' trainable weights, with the learning-rate schedule."""
+        weights = [p for module in modules for p in module.parameters() if p.requires_grad]
+        settings = {"lr": self.schedule.lr, "weight_decay": self.schedule.weight_decay} | settings
+        # Lightning cannot clip gradients that a fused optimizer unscales itself.
+        fused = self.trainer.precision != "16-mixed" and not self.trainer.gradient_clip_val
+        optimizer = torch.optim.AdamW(weights, fused=fused, **settings)
+        steps = max(self.trainer.estimated_stepping_batches, 1)
+
+        def factor(step: int) -> float:
+            rise, fall = min(1, (step + 1) / (WARM_UP * steps)), (1 + math.cos(math.pi * step / steps)) / 2
+            return rise * fall if self.schedule.cosine else 1
+
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+
+def frame_mask(batch: Batch, slot: str) -> Tensor:
+    """(batch, frames): true on real frames, false on padding."""
+    return torch.arange(batch[slot].shape[1], device=batch[slot].device) < batch[f"{slot}_length"][:, None]

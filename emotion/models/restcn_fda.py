@@ -1,0 +1,128 @@
+"""ResTCN-FDA: a residual temporal convolution network with feature and dimension attention.
+
+Li, Zhang, Duan, Jia and Liang, Journal of Zhejiang University (Engineering Science) 57(9), 2023,
+doi:10.3785/j.issn.1008-973X.2023.09.018.
+
+Departures from the text, the first two of which `configs/papers/restcn_fda.yaml` undoes:
+- Each input value has its own embedding. A shared kernel cannot tell a skewness from a mean.
+- The input is noised in training, and a dense layer stands before the softmax: the corpora are small.
+- The residual is added, as in equation 3; the prose concatenates it.
+"""
+
+import math
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from emotion.errors import require
+from emotion.features.inputs import Batch
+from emotion.models.base import Model, Spec, frame_mask
+
+MAX_VALUES = 4096  # the dense layer grows with the input
+
+
+class Block(nn.Module):
+    """Causal dilated convolution of kernel 2, batch norm, ReLU and dropout, on (batch, positions, channels)."""
+
+    def __init__(self, channels: int, dilation: int, dropout: float, residual: bool) -> None:
+        super().__init__()
+        self.dilation, self.residual = dilation, residual
+        self.convolution = nn.Linear(2 * channels, channels, bias=False)  # faster than Conv1d when this narrow
+        self.activation = nn.Sequential(nn.BatchNorm1d(channels), nn.ReLU(), nn.Dropout(dropout))
+
+    def forward(self, z: Tensor, mask: Tensor | None) -> Tensor:
+        earlier = pad(z, (0, 0, self.dilation, 0))[:, : z.shape[1]]
+        out = self.convolution(torch.cat([earlier, z], dim=2))
+        if mask is None:
+            out = self.activation(out.flatten(0, 1)).view_as(out)
+        else:  # padding stays out of the batch statistics
+            out = torch.zeros_like(out).index_put((mask,), self.activation(out[mask]))
+        return z + out if self.residual else out
+
+
+class FeatureAttention(nn.Module):
+    """A weight for each position, from the maximum and the mean of its channels (equation 10)."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.convolution = nn.Linear(2, 1)
+
+    def forward(self, z: Tensor, mask: Tensor | None) -> Tensor:
+        return z * self.convolution(torch.stack([z.amax(2), z.mean(2)], dim=2)).sigmoid()
+
+
+class DimensionAttention(nn.Module):
+    """A weight for each channel, from the channels' means (equations 11 to 13)."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.dense = nn.Linear(channels, channels)
+
+    def forward(self, z: Tensor, mask: Tensor | None) -> Tensor:
+        return z * self.dense(_mean(z, mask)).sigmoid()[:, None]
+
+
+class ResTCNFDA(Model):
+    """Positions are the values of a vector, or the frames of a sequence."""
+
+    inputs: ClassVar = {"x": ["mfcc_stats"]}
+    defaults: ClassVar = {"train": {"epochs": 50, "lr": 5e-3, "weight_decay": 0.3, "label_smoothing": 0.2}}
+    threads = 1
+
+    def __init__(
+        self,
+        spec: Spec,
+        channels: int | None = None,
+        blocks: int = 3,
+        residual: bool = True,
+        attention: Literal["none", "fa", "da", "fda"] = "fda",
+        embedding: bool = True,
+        hidden: int = 512,
+        dropout: float = 0.3,
+        block_dropout: float = 0.0,
+        noise: float = 0.3,
+    ) -> None:
+        super().__init__(spec)
+        self.sequence, self.noise = spec.shapes["x"][0] is None, noise
+        values = math.prod(size for size in spec.shapes["x"] if size)
+        channels = (32 if self.sequence else 4) if channels is None else channels
+        require(channels >= 1 and 1 <= blocks <= 16, "model.channels must be at least 1, and model.blocks 1 to 16.")
+        require(hidden >= 0 and noise >= 0, "model.hidden and model.noise cannot be negative.")
+        require(0 <= dropout < 1 and 0 <= block_dropout < 1, "model.dropout and block_dropout go from 0 to below 1.")
+        require(self.sequence or values <= MAX_VALUES, f"{values} input values are too many. Set data.pca=60.")
+
+        if self.sequence:
+            self.projection = nn.Linear(values, channels)
+        else:
+            self.scale = nn.Parameter(torch.randn(values if embedding else 1, channels))
+            self.shift = nn.Parameter(torch.randn_like(self.scale) / 10)
+        self.stages = nn.ModuleList(Block(channels, 2**n, block_dropout, residual) for n in range(blocks))
+        if attention in ("fa", "fda"):
+            self.stages.append(FeatureAttention())
+        if attention in ("da", "fda"):
+            self.stages.append(DimensionAttention(channels))
+        width = channels * (2 if self.sequence else values)
+        dense = [nn.Linear(width, hidden), nn.ReLU(), nn.Dropout(dropout)] if hidden else []
+        self.head = nn.Sequential(*dense, nn.Linear(hidden or width, spec.task.outputs))
+
+    def forward(self, batch: Batch) -> Tensor:
+        x = batch["x"]
+        if self.training and self.noise:
+            x = x + self.noise * torch.randn_like(x)
+        if self.sequence:
+            z, mask = self.projection(x.flatten(2)), frame_mask(batch, "x")
+        else:
+            z, mask = torch.addcmul(self.shift, x.flatten(1)[..., None], self.scale), None
+        for stage in self.stages:
+            z = stage(z, mask)
+        if not self.sequence:
+            return self.head(z.flatten(1))  # averaging here would forget which value is which
+        mean = _mean(z, mask)
+        deviation = (_mean((z - mean[:, None]).square(), mask) + 1e-6).sqrt()
+        return self.head(torch.cat([mean, deviation], dim=1))
+
+
+def _mean(z: Tensor, mask: Tensor | None) -> Tensor:
+    return z.mean(1) if mask is None else (z * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)

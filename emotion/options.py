@@ -1,0 +1,57 @@
+"""The options under `data.` and `train.`. docs/options.md describes each."""
+
+import math
+from dataclasses import dataclass, field
+
+from emotion.errors import require
+
+
+@dataclass
+class DataOptions:
+    source: str = "demo"
+    corpus: str | None = None
+    root: str | None = None
+    encoding: str = "utf-8-sig"
+    columns: dict[str, str] = field(default_factory=dict)
+    speaker_pattern: str | None = None
+    merge: dict[str, str] = field(default_factory=dict)
+    labels: list[str] = field(default_factory=list)
+    skip_unusable: bool = False
+    split: str | None = None
+    folds: int = 5
+    split_seed: int = 0
+    validation: float = 0.1
+    holdout: float = 0.2
+
+    def __post_init__(self) -> None:
+        require(self.folds >= 2, "--folds must be at least 2. For a single test set, use --split holdout.")
+        require(0 < self.validation <= 0.5, "data.validation must be above 0 and at most 0.5.")
+        require(0 < self.holdout <= 0.5, "data.holdout must be above 0 and at most 0.5.")
+
+
+@dataclass
+class TrainOptions:
+    epochs: int = 50
+    batch_size: int = 64
+    lr: float = 1e-3
+    weight_decay: float = 0.0
+    cosine: bool = True
+    patience: int | None = None
+    balance: bool = True
+    label_smoothing: float = 0.0
+    seed: int = 0
+    repeats: int = 1
+
+    def __post_init__(self) -> None:
+        require(self.epochs >= 1, "train.epochs must be at least 1.")
+        require(self.batch_size >= 2, "train.batch_size must be at least 2.")
+        require(0 < self.lr < math.inf, "train.lr must be a number above 0.")
+        require(0 <= self.weight_decay < math.inf, "train.weight_decay must be a number from 0 up.")
+        require(self.patience is None or self.patience >= 1, "train.patience must be at least 1.")
+        require(0 <= self.label_smoothing < 1, "train.label_smoothing must be from 0 to below 1.")
+        require(0 <= self.seed < 2**32, "--seed must be from 0 to 4294967295.")
+        require(self.repeats >= 1, "--repeats must be at least 1.")
+
+    @property
+    def seeds(self) -> range:
+        return range(self.seed, self.seed + self.repeats)

@@ -1,0 +1,51 @@
+"""Names of models, features and corpora. Listing imports nothing; a look-up imports one module."""
+
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+from emotion.errors import require, unknown
+
+
+class Entry(NamedTuple):
+    target: str  # "module:Class"
+    summary: str
+
+
+@dataclass
+class Registry:
+    kind: str
+    entries: dict[str, Entry] = field(default_factory=dict)
+
+    def register(self, name: str, target: str, summary: str = "") -> None:
+        require(name not in self.entries, f"There is already a {self.kind} named '{name}'.")
+        self.entries[name] = Entry(target, summary)
+
+    def load(self, name: str) -> Any:
+        if name not in self.entries:
+            raise unknown(self.kind, name, self.entries)
+        return resolve_name(self.entries[name].target)
+
+    def name_of(self, provider: type) -> str:
+        # Only entries that end in the class's name are imported: a package may re-export it.
+        likely = (name for name, entry in self.entries.items() if entry.target.endswith(provider.__name__))
+        return next(name for name in likely if self.load(name) is provider)
+
+
+models = Registry("model")
+features = Registry("feature")
+corpora = Registry("corpus")
+
+# fmt: off
+models.register("restcn_fda", "emotion.models.restcn_fda:ResTCNFDA", "Residual TCN with attention, on MFCCs")
+
+features.register("mfcc", "emotion.features.mfcc:MFCC", "12 MFCCs a frame")
+features.register("mfcc_stats", "emotion.features.mfcc:MFCCStats", "5 statistics of 12 MFCCs")
+
+# A path goes to the first reader that recognises it, so the general ones come last.
+corpora.register("demo", "emotion.corpora.demo:Demo", "Synthetic speech, made on the spot")
+corpora.register("emodb", "emotion.corpora.emodb:EmoDB", "Berlin EMO-DB, German; downloads")
+corpora.register("ravdess", "emotion.corpora.ravdess:Ravdess", "RAVDESS speech, English; downloads")
+corpora.register("manifest", "emotion.corpora.manifest:Manifest", "A table with one row per utterance")
+corpora.register("folders", "emotion.corpora.folders:Folders", "A folder with one sub-folder per label")
+# fmt: on

@@ -1,0 +1,36 @@
+"""Ridge regression for many penalties at once."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+PENALTIES = tuple(10 ** (power / 2) for power in range(-6, 5))  # times the number of inputs
+
+
+def ridge(x: Tensor, y: Tensor, weights: Tensor, penalties: Sequence[float]) -> tuple[Tensor, Tensor]:
+    """Coefficients (penalties, inputs, outputs) and intercepts (penalties, 1, outputs) for weighted rows."""
+    share = weights / weights.sum()
+    x_mean, y_mean, root = share @ x, share @ y, weights.sqrt()[:, None]
+    x, y = (x - x_mean).mul_(root), (y - y_mean) * root
+    dual = len(x) < x.shape[1]  # solve whichever system is smaller
+    gram, right = (x @ x.T, y) if dual else (x.T @ x, x.T @ y)
+    solutions = torch.stack([solve(gram, right, penalty) for penalty in penalties])
+    coefficients = x.T @ solutions if dual else solutions
+    return coefficients, y_mean - x_mean[None] @ coefficients
+
+
+def solve(gram: Tensor, right: Tensor, penalty: float) -> Tensor:
+    system = gram.to(torch.float64, copy=True)
+    system.diagonal().add_(penalty)
+    return torch.cholesky_solve(right.double(), torch.linalg.cholesky(system)).to(right.dtype)
+
+
+def validated_ridge(
+    train: tuple[Tensor, Tensor], validation: tuple[Tensor, Tensor], x: Tensor, weights: Tensor | None = None
+) -> Tensor:
+    """Outputs for `x`, with the penalty that gives the least squared error on the validation rows."""
+    weights = torch.ones(len(train[0])) if weights is None else weights
+    coefficients, intercepts = ridge(*train, weights, [penalty * x.shape[1] for penalty in PENALTIES])
+    best = (validation[0] @ coefficients + intercepts - validation[1]).square().mean((1, 2)).argmin()
+    return x @ coefficients[best] + intercepts[best]

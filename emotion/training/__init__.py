@@ -1,0 +1,1 @@
+"""The fold loop and the run folder."""

@@ -1,0 +1,150 @@
+"""One model on one fold, through Lightning."""
+
+import logging
+import math
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
+from torch import Tensor
+
+from emotion.config import Config
+from emotion.data.module import DataModule
+from emotion.errors import EmotionError, require
+from emotion.files import atomic, digest, write_text
+from emotion.models.base import Model
+from emotion.progress import progress_bar
+from emotion.tables import to_csv
+
+CHECKPOINT_EVERY_S = 60.0  # a quicker fold just starts again
+
+
+class BestEpoch(pl.Callback):
+    """Keeps the history, and the weights of the epoch with the lowest validation error."""
+
+    def __init__(self, patience: int | None) -> None:
+        self.patience = patience
+        self.history: list[dict[str, float]] = []
+        self.weights: dict[str, Tensor] = {}
+
+    @property
+    def best(self) -> dict[str, float]:
+        return min(self.history, key=lambda row: row["val_error"])
+
+    def on_validation_end(self, trainer: pl.Trainer, model: pl.LightningModule) -> None:
+        if trainer.sanity_checking:
+            return
+        row = {"epoch": trainer.current_epoch + 1} | {k: float(v) for k, v in trainer.callback_metrics.items()}
+        diverged = f"Training diverged in epoch {row['epoch']}. Lower train.lr, or use --precision 32."
+        require(all(map(math.isfinite, row.values())), diverged)
+        self.history.append(row)
+        if self.best is row:
+            self.weights = {name: value.to("cpu", copy=True) for name, value in model.state_dict().items()}
+        elif self.patience and row["epoch"] - self.best["epoch"] >= self.patience:
+            trainer.should_stop = True
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"history": self.history, "weights": self.weights}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.history, self.weights = state["history"], state["weights"]
+
+
+class Resumable(pl.Callback):
+    """Checkpoints now and then. Each epoch has its own seed, so a resumed fold ends with the same weights."""
+
+    def __init__(self, checkpoint: Path, seed: int, advance: Callable[[], None]) -> None:
+        self.checkpoint, self.seed, self.advance = checkpoint, seed, advance
+        self.saved_at = time.monotonic()
+
+    def on_train_epoch_start(self, trainer: pl.Trainer, model: pl.LightningModule) -> None:
+        seed_torch(self.seed, trainer.current_epoch)
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, model: pl.LightningModule) -> None:
+        self.advance()
+        if time.monotonic() - self.saved_at >= CHECKPOINT_EVERY_S and not trainer.should_stop:
+            with atomic(self.checkpoint) as draft:
+                trainer.save_checkpoint(draft)
+            self.saved_at = time.monotonic()
+
+
+def train(data: DataModule, seed: int, folder: Path) -> tuple[Model, int]:
+    """A model with the weights of its best epoch, and that epoch. The history goes in `folder`."""
+    config, checkpoint = data.config, folder / "resume.ckpt"
+    seed_torch(seed, "weights")
+    model, selection = config.build_model(data.spec), BestEpoch(config.train.patience)
+    with quiet_lightning(), progress_bar(folder.name, config.train.epochs, keep=False) as advance:
+        trainer = make_trainer(config, [selection, Resumable(checkpoint, seed, advance)])
+        with _usual_interrupts(trainer):
+            trainer.fit(model, data, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+    require(selection.history, "No epoch was validated, so none can be chosen. Check the trainer. options.")
+    model.load_state_dict(selection.weights)
+    columns = list(selection.history[-1])
+    write_text(folder / "history.csv", to_csv([columns, *([r.get(c) for c in columns] for r in selection.history)]))
+    return model, int(selection.best["epoch"])
+
+
+def make_trainer(config: Config, callbacks: list[pl.Callback]) -> pl.Trainer:
+    cuda = torch.cuda.is_available() and config.trainer.get("accelerator") != "cpu"
+    mixed = "bf16-mixed" if cuda and torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+    settings: dict[str, Any] = {
+        "accelerator": "cuda" if cuda else "cpu",
+        "devices": 1,
+        "precision": mixed if cuda else "32-true",
+        "max_epochs": config.train.epochs,
+        "logger": False,
+        "enable_checkpointing": False,
+        "enable_progress_bar": False,
+        "enable_model_summary": False,
+        "num_sanity_val_steps": 0,
+        "use_distributed_sampler": False,
+    }
+    try:
+        trainer = pl.Trainer(callbacks=callbacks, **settings | config.trainer)
+    except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
+        raise EmotionError(f"Lightning refuses the trainer. options: {' '.join(str(error).split())}") from error
+    require(trainer.world_size == 1, "Training runs on one device. Set trainer.devices=1.")
+    return trainer
+
+
+def seed_torch(*parts: object) -> None:
+    torch.manual_seed(int(digest(*parts)[:15], 16))
+
+
+@contextmanager
+def quiet_lightning() -> Iterator[None]:
+    names = [name for name in logging.root.manager.loggerDict if "lightning" in name]
+    levels = {logger: logger.level for logger in map(logging.getLogger, names)}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"(pytorch_lightning|lightning_fabric)\b")
+        for logger in levels:
+            logger.setLevel(logging.ERROR)
+        try:
+            yield
+        finally:
+            for logger, level in levels.items():
+                logger.setLevel(level)
+
+
+@contextmanager
+def _usual_interrupts(trainer: pl.Trainer) -> Iterator[None]:
+    """Lightning answers SIGTERM with exit status 0, and Ctrl-C by exiting and ignoring the next one."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SIGTERMException:
+        raise SystemExit(128 + signal.SIGTERM) from None
+    except SystemExit:
+        if not trainer.interrupted:
+            raise
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, handler)
+        raise KeyboardInterrupt from None
