@@ -95,5 +95,5 @@ def _decode_container(path: Path) -> tuple[np.ndarray, int]:
             blocks = [block for frame in container.decode(audio=0) for block in planar.resample(frame)]
     except (av.FFmpegError, ValueError) as error:
         raise EmotionError("the file is not audio, or is damaged") from error
-    require(blocks, "the file holds no samples")
+    require(blocks, "the file is not audio, or holds no samples")
     return np.concatenate([block.to_ndarray() for block in blocks], axis=1).T, blocks[0].sample_rate

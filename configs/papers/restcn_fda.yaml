@@ -5,7 +5,7 @@ model:
   residual: true
   attention: fda
   embedding: false
-  hidden: 0
+  hidden: []
   noise: 0
   channels: 16
   blocks: 3

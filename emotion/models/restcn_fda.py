@@ -5,7 +5,7 @@ doi:10.3785/j.issn.1008-973X.2023.09.018.
 
 Departures from the text, the first two of which `configs/papers/restcn_fda.yaml` undoes:
 - Each input value has its own embedding. A shared kernel cannot tell a skewness from a mean.
-- The input is noised in training, and a dense layer stands before the softmax: the corpora are small.
+- The input is noised in training, and dense layers stand before the softmax: the corpora are small.
 - The residual is added, as in equation 3; the prose concatenates it.
 """
 
@@ -20,7 +20,7 @@ from emotion.errors import require
 from emotion.features.inputs import Batch
 from emotion.models.base import Model, Spec, frame_mask
 
-MAX_VALUES = 4096  # the dense layer grows with the input
+MAX_VALUES = 4096  # the first dense layer grows with the input
 
 
 class Block(nn.Module):
@@ -68,7 +68,7 @@ class ResTCNFDA(Model):
     """Positions are the values of a vector, or the frames of a sequence."""
 
     inputs: ClassVar = {"x": ["mfcc_stats"]}
-    defaults: ClassVar = {"train": {"epochs": 50, "lr": 5e-3, "weight_decay": 0.3, "label_smoothing": 0.2}}
+    defaults: ClassVar = {"train": {"epochs": 50, "lr": 5e-3, "weight_decay": 0.3, "label_smoothing": 0.3}}
     threads = 1
 
     def __init__(
@@ -79,8 +79,8 @@ class ResTCNFDA(Model):
         residual: bool = True,
         attention: Literal["none", "fa", "da", "fda"] = "fda",
         embedding: bool = True,
-        hidden: int = 512,
-        dropout: float = 0.3,
+        hidden: tuple[int, ...] = (512, 256),
+        dropout: float = 0.1,
         block_dropout: float = 0.0,
         noise: float = 0.3,
     ) -> None:
@@ -89,7 +89,9 @@ class ResTCNFDA(Model):
         values = math.prod(size for size in spec.shapes["x"] if size)
         channels = (32 if self.sequence else 4) if channels is None else channels
         require(channels >= 1 and 1 <= blocks <= 16, "model.channels must be at least 1, and model.blocks 1 to 16.")
-        require(hidden >= 0 and noise >= 0, "model.hidden and model.noise cannot be negative.")
+        require(
+            all(size > 0 for size in hidden) and noise >= 0, "model.hidden must be positive, and model.noise 0 or more."
+        )
         require(0 <= dropout < 1 and 0 <= block_dropout < 1, "model.dropout and block_dropout go from 0 to below 1.")
         require(self.sequence or values <= MAX_VALUES, f"{values} input values are too many. Set data.pca=60.")
 
@@ -104,8 +106,11 @@ class ResTCNFDA(Model):
         if attention in ("da", "fda"):
             self.stages.append(DimensionAttention(channels))
         width = channels * (2 if self.sequence else values)
-        dense = [nn.Linear(width, hidden), nn.ReLU(), nn.Dropout(dropout)] if hidden else []
-        self.head = nn.Sequential(*dense, nn.Linear(hidden or width, spec.task.outputs))
+        self.head = nn.Sequential()
+        for size in hidden:
+            self.head.extend([nn.Linear(width, size), nn.BatchNorm1d(size), nn.GELU(), nn.Dropout(dropout)])
+            width = size
+        self.head.append(nn.Linear(width, spec.task.outputs))
 
     def forward(self, batch: Batch) -> Tensor:
         x = batch["x"]

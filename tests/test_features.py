@@ -1,0 +1,91 @@
+import os
+from dataclasses import dataclass
+
+import librosa
+import numpy as np
+import pytest
+import soundfile
+import torch
+from conftest import write_noise
+from scipy import stats
+
+from emotion.features import cache, store
+from emotion.features.fingerprint import AudioFingerprint
+from emotion.features.mfcc import MFCC, MFCCStats
+from emotion.features.store import FeatureStore
+from emotion.utterance import Utterance
+
+
+@dataclass
+class Counted(MFCCStats):
+    calls = 0
+
+    def __call__(self, utterance):
+        self.calls += 1
+        return super().__call__(utterance)
+
+
+def stored(feature, path, **segment):
+    features = FeatureStore([Utterance("clip", path, **segment)])
+    features.extract(feature, [0])
+    return features.value(feature, 0)
+
+
+def reference_mfcc(path, htk=True):
+    samples, _ = librosa.load(path, sr=16000)
+    return librosa.feature.mfcc(y=samples, sr=16000, n_mfcc=12, n_fft=512, hop_length=160, n_mels=64, htk=htk)
+
+
+@pytest.mark.parametrize("htk", [True, False])
+def test_mfccs_agree_with_librosa(demo, htk):
+    np.testing.assert_allclose(MFCC(htk=htk)(demo[0]).T, reference_mfcc(demo[0].audio, htk), atol=5e-3)
+
+
+def test_statistics_agree_with_scipy_on_real_speech(real_data):
+    for path in (real_data / "samples/audio").glob("*.wav"):
+        mfcc = reference_mfcc(path)
+        moments = stats.skew(mfcc, 1), stats.kurtosis(mfcc, 1, fisher=False), mfcc.mean(1), mfcc.var(1)
+        expected = np.concatenate([*moments, np.median(mfcc, 1)])
+        np.testing.assert_allclose(MFCCStats(compress=False)(Utterance("clip", path)), expected, rtol=1e-3, atol=5e-3)
+
+
+def test_the_cache_answers_by_content_and_options():
+    feature, path = Counted(), write_noise("a.wav", seed=101)
+    first = stored(feature, path)
+    assert torch.equal(stored(feature, write_noise("copy.wav", seed=101)), first)
+    assert feature.calls == 1
+    assert not torch.equal(stored(feature, path, start=0.1), first)
+    assert not torch.equal(stored(Counted(n_mels=40), path), first)
+
+
+def test_a_rewritten_file_is_never_answered_from_the_cache():
+    path = write_noise("a.wav", seed=1)
+    before, first = path.stat(), stored(MFCCStats(), path)
+    write_noise(path, seed=2)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert path.stat().st_size == before.st_size
+    assert torch.equal(stored(MFCCStats(), path), MFCCStats()(Utterance("a", path)))
+    assert not torch.equal(stored(MFCCStats(), path), first)
+
+
+@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-8], lambda data: data[:-1] + b"\x01"])
+def test_a_damaged_entry_is_made_again(damage):
+    feature, path = MFCCStats(hop=200), write_noise("a.wav")
+    first = stored(feature, path)
+    for entry in cache.folder(feature.key).iterdir():
+        entry.write_bytes(damage(entry.read_bytes()))
+    assert torch.equal(stored(feature, path), first)
+
+
+def test_values_beyond_the_memory_limit_come_from_disk(monkeypatch):
+    monkeypatch.setattr(store, "MEMORY_BYTES", 0)
+    feature, path = Counted(), write_noise("a.wav", seed=102)
+    assert torch.equal(stored(feature, path), MFCCStats()(Utterance("a", path)))
+    assert feature.calls == 1
+
+
+def test_one_recording_in_two_formats_has_one_fingerprint():
+    wav = write_noise("a.wav")
+    soundfile.write("a.flac", *soundfile.read(wav, dtype="int16"))
+    prints = [stored(AudioFingerprint(), p) for p in (wav, wav.with_suffix(".flac"), write_noise("b.wav", seed=1))]
+    assert torch.equal(prints[0], prints[1]) and not torch.equal(prints[0], prints[2])
