@@ -23,6 +23,7 @@ FLAGS = {
     "model": "model.name",
     "data": "data.source",
     "corpus": "data.corpus",
+    "converter": "data.converter",
     "split": "data.split",
     "folds": "data.folds",
     "seed": "train.seed",
@@ -102,9 +103,15 @@ def configure(
     slot_schema = _schema(model_class.slots)
     # A run's config.yaml spells out its inputs; they still follow a `model.` option given on top of it.
     for slot, features in model_class.slots(**_typed("model", slot_schema, file)).items():
-        if file.get(f"inputs.{slot}") == features and f"inputs.{slot}" not in given:
+        if (
+            file.get(f"inputs.{slot}") == features
+            and given.keys() & {f"model.{key}" for key in slot_schema}
+            and f"inputs.{slot}" not in given
+        ):
             del layer[f"inputs.{slot}"]
     slots = model_class.slots(**_typed("model", slot_schema, layer))
+    if _typed("data", _schema(DataOptions), layer)["converter"]:  # the paper's set that needs only audio
+        slots = slots | {slot: [*features, "mapped_articulatory"] for slot, features in list(slots.items())[:1]}
     schemas = {
         "model": slot_schema | _schema(model_class.__init__),
         "inputs": {slot: (list[str], features) for slot, features in slots.items()},

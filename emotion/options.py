@@ -17,6 +17,8 @@ class DataOptions:
     merge: dict[str, str] = field(default_factory=dict)
     labels: list[str] = field(default_factory=list)
     skip_unusable: bool = False
+    pair_tolerance: float = 0.25
+    converter: str | None = None
     split: str | None = None
     folds: int = 5
     split_seed: int = 0

@@ -38,14 +38,19 @@ corpora = Registry("corpus")
 
 # fmt: off
 models.register("restcn_fda", "emotion.models.restcn_fda:ResTCNFDA", "Residual TCN with attention, on MFCCs")
+models.register("bi_mgan", "emotion.models.bi_mgan:BiMGAN", "Converts between speech and articulation")
 
 features.register("mfcc", "emotion.features.mfcc:MFCC", "12 MFCCs a frame")
 features.register("mfcc_stats", "emotion.features.mfcc:MFCCStats", "5 statistics of 12 MFCCs")
+features.register("ema_stats", "emotion.features.articulation:EMAStats", "Displacement and speed of each EMA sensor")
+features.register("mapped_articulatory", "emotion.inference.mapped:MappedArticulatory", "From audio, by --converter")
+features.register("mapped_acoustic", "emotion.inference.mapped:MappedAcoustic", "From EMA, by --converter")
 
 # A path goes to the first reader that recognises it, so the general ones come last.
 corpora.register("demo", "emotion.corpora.demo:Demo", "Synthetic speech, made on the spot")
 corpora.register("emodb", "emotion.corpora.emodb:EmoDB", "Berlin EMO-DB, German; downloads")
 corpora.register("ravdess", "emotion.corpora.ravdess:Ravdess", "RAVDESS speech, English; downloads")
+corpora.register("stem_e2va", "emotion.corpora.stem_e2va:StemE2VA", "STEM-E2VA, Mandarin speech with EMA")
 corpora.register("manifest", "emotion.corpora.manifest:Manifest", "A table with one row per utterance")
 corpora.register("folders", "emotion.corpora.folders:Folders", "A folder with one sub-folder per label")
 # fmt: on

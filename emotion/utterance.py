@@ -16,7 +16,13 @@ class Utterance:
     subset: str | None = None  # "train", "validation" or "test" in the corpus's official split
     start: float | None = None  # seconds into the file
     end: float | None = None
+    ema: Path | None = None
     samples: np.ndarray | None = field(default=None, compare=False, repr=False)  # 16 kHz, in place of `audio`
+
+    @property
+    def file(self) -> Path | None:
+        """The file that the utterance is named after."""
+        return self.audio or self.ema
 
     def has(self, source: str) -> bool:
         return getattr(self, source) is not None or (source == "audio" and self.samples is not None)

@@ -60,6 +60,7 @@ def fit(
     config: Annotated[Path | None, Option(help="A YAML file of options.")] = None,
     out: Annotated[Path | None, Option(help="The run folder. Default: under runs/.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in that folder.")] = False,
+    converter: Annotated[str | None, Option(help="A bi_mgan run, for mapped features.")] = None,
     jobs: Annotated[int | None, Option(min=1, help="Folds to train side by side. Default: what suits.")] = None,
     precision: Annotated[str | None, Option(help="32, bf16-mixed or 16-mixed.")] = None,
 ) -> None:
@@ -79,7 +80,7 @@ def predict(
     inputs: Annotated[list[Path], Argument(metavar="FILE_OR_FOLDER...")],
     format: Annotated[Format, Option()] = Format.table,
 ) -> None:
-    """Label audio files with a trained model."""
+    """Label recordings with a trained model, or map their features with a converter."""
     from emotion.cli.output import SYNTHETIC, print_predictions
     from emotion.inference.predictor import load
     from emotion.progress import console
@@ -92,7 +93,7 @@ def predict(
 
     if predictor.synthetic:
         console.print(SYNTHETIC)
-    written = print_predictions(predictor.stream(inputs, on_error=report), format)
+    written = print_predictions(predictor.stream(inputs, on_error=report), predictor, format)
     if failures:
         raise typer.Exit(1 if written else 2)
 

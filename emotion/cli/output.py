@@ -5,10 +5,12 @@ import shlex
 from collections.abc import Iterable
 from typing import Any
 
+import torch
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from emotion.inference.predictor import Predictor
 from emotion.progress import printable
 from emotion.tables import to_csv
 from emotion.tasks import TASKS
@@ -33,9 +35,9 @@ def print_run(run: Run) -> None:
 
     def cells(scores: dict[str, float | None]) -> list[str]:
         values = (scores.get(key) for key in task.titles)
-        return ["-" if v is None else f"{100 * v:.1f}" if task.percent else f"{v:.3f}" for v in values]
+        return ["-" if v is None else f"{100 * v:.1f}" if task.unit == "%" else f"{v:.3f}" for v in values]
 
-    table = Table("%" if task.percent else "", box=box.SIMPLE_HEAD)
+    table = Table(task.unit, box=box.SIMPLE_HEAD)
     for title in task.titles.values():
         table.add_column(title, justify="right")
     table.add_row("test, synthetic" if summary["synthetic"] else "test", *cells(summary["scores"]), style="bold")
@@ -45,7 +47,7 @@ def print_run(run: Run) -> None:
     table.add_row("validation", *cells(summary["validation"]))
     for name, scores in summary["baselines"].items():
         table.add_row(f"{name.replace('_', ' ')} baseline", *cells(scores))
-    Console(highlight=False, width=120).print(table)
+    Console(highlight=False, width=130).print(table)
 
     for note in summary["notes"]:
         print(printable(note))
@@ -55,15 +57,15 @@ def print_run(run: Run) -> None:
     print(f"To predict:    emotion predict {shlex.quote(str(run.path))} FILE_OR_FOLDER")
 
 
-def print_predictions(predictions: Iterable[dict[str, Any]], form: str) -> int:
+def print_predictions(predictions: Iterable[dict[str, Any]], predictor: Predictor, form: str) -> int:
     """Print each as it arrives, and return how many there were."""
-    count = 0
+    example = _flat(predictor.task.describe(torch.zeros(predictor.task.outputs)))
+    columns, count = ["file", *example, *["synthetic"] * predictor.synthetic], 0
     for count, prediction in enumerate(predictions, start=1):
         if form == "json":
             print("[" if count == 1 else ",", json.dumps(prediction, ensure_ascii=False), sep="\n", end="")
-        elif form == "csv":
-            row = _flat(prediction)
-            print(to_csv([list(row)] * (count == 1) + [list(row.values())]), end="")
+        elif form == "csv" or "label" not in prediction:
+            print(to_csv([columns] * (count == 1) + [list(map(_flat(prediction).get, columns))]), end="")
         else:
             print(printable(_line(prediction)))
     if form == "json":

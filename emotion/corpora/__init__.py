@@ -54,7 +54,7 @@ def _find_speakers(utterances: list[Utterance], pattern: str) -> list[Utterance]
         raise EmotionError(f"data.speaker_pattern is not a regular expression: {error}.") from error
     found, missed = [], []
     for utterance in utterances:
-        name = utterance.audio.name if utterance.audio else utterance.id
+        name = utterance.file.name if utterance.file else utterance.id
         if match := search(name):
             found.append(replace(utterance, speaker=match[match.lastindex or 0]))
         else:

@@ -1,7 +1,7 @@
 """A small synthetic corpus, so that every model runs with no data at hand. Its scores mean nothing.
 
 A buzz with an emotion's pitch, loudness and pace passes through formants that follow a moving jaw,
-tongue and lips.
+tongue and lips. The same movement is written as EMA.
 """
 
 from pathlib import Path
@@ -22,6 +22,16 @@ from emotion.utterance import Utterance
 VERSION = 1  # raise it when the sound changes, so that cached copies are made again
 SPEAKERS, TAKES, SYLLABLES = 8, 6, 6
 MOTION_RATE = 250  # Hz
+PAUSE_S = 0.1  # before and after the speech
+# Front, left and up, for the four lip sensors and the tongue's root, middle and tip.
+REST_MM = np.array([[20, 0, 10], [18, 0, -12], [8, 25, 0], [8, -25, 0], [-35, 0, 8], [-22, 0, 9], [-8, 0, 2]])
+TRAVEL_MM = np.array(
+    [
+        [[0, 0, z] for z in (1, -12, -5, -5, -4, -7, -9)],  # as the jaw opens
+        [[x, 0, 0] for x in (0, 0, 0, 0, 6, 8, 9)],  # as the tongue moves forward
+        [[3, 0, 0], [3, 0, 0], [2, -4, 0], [2, 4, 0], *[[0, 0, 0]] * 3],  # as the lips round
+    ]
+)
 
 
 class Prosody(NamedTuple):
@@ -61,13 +71,16 @@ class Demo(Reader):
 
 
 def synthesise(folder: Path) -> None:
+    from scipy.io import savemat
+
     folder.mkdir()
     random = np.random.default_rng(0)
-    rows = [["audio", "label", "speaker", "session", "subset"]]
+    rows = [["audio", "ema", "label", "speaker", "session", "subset"]]
     for speaker in range(SPEAKERS):
         pitch = (115, 205)[speaker % 2] * random.uniform(0.9, 1.1)
         tract = (1.0, 1.12)[speaker % 2] * random.uniform(0.96, 1.04)
         habit = random.lognormal(0, 0.07, len(Prosody._fields))
+        face = REST_MM * tract + random.normal(0, 0.5, REST_MM.shape) + random.normal(0, 30, 3)
         session = speaker // 2 + 1
         subset = {3: "validation", 4: "test"}.get(session, "train")
         for label, usual in EMOTIONS.items():
@@ -77,7 +90,8 @@ def synthesise(folder: Path) -> None:
                 name = f"s{speaker + 1}-{label}-{take + 1}"
                 voice = _voice(motion, prosody, pitch, tract, random)
                 soundfile.write(folder / f"{name}.wav", voice, SAMPLE_RATE)
-                rows.append([f"{name}.wav", label, f"s{speaker + 1}", str(session), subset])
+                savemat(folder / f"{name}.mat", {"ema": _sensors(motion, face, random)})
+                rows.append([f"{name}.wav", f"{name}.mat", label, f"s{speaker + 1}", str(session), subset])
     (folder / "synthetic.csv").write_text(to_csv(rows))
 
 
@@ -88,6 +102,13 @@ def _articulate(prosody: Prosody, random: np.random.Generator) -> np.ndarray:
     motion = np.stack([np.interp(syllable, np.arange(SYLLABLES) + 0.5, row) for row in vowels], axis=1)
     motion[:, 0] = np.sin(np.pi * syllable) ** 2 * (0.7 + 0.3 * motion[:, 0])
     return motion * prosody.effort
+
+
+def _sensors(motion: np.ndarray, face: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """(frames, 42), laid out as in STEM-E2VA."""
+    motion = np.pad(motion, [(round(PAUSE_S * MOTION_RATE),) * 2, (0, 0)], mode="edge")
+    positions = face + np.tensordot(motion, TRAVEL_MM, 1) + random.normal(0, 0.01, (len(motion), *face.shape))
+    return np.pad(positions, [(0, 0), (0, 0), (0, 3)]).reshape(len(motion), -1).astype(np.float32)
 
 
 def _voice(motion: np.ndarray, prosody: Prosody, pitch: float, tract: float, random: np.random.Generator) -> np.ndarray:
@@ -103,6 +124,6 @@ def _voice(motion: np.ndarray, prosody: Prosody, pitch: float, tract: float, ran
     formants = 300 + 450 * jaw, 1500 + 450 * tongue - 150 * lips, 2600 - 200 * lips
     resonance = sum(1 / (1 + ((hertz[:, None] - tract * formant) / 110) ** 2) for formant in formants)
     spectrum *= resonance * (1 + hertz[:, None] / 300) ** -prosody.tilt * (0.05 + jaw)
-    speech = np.pad(signal.istft(spectrum)[1][: len(time)], SAMPLE_RATE // 10)
+    speech = np.pad(signal.istft(spectrum)[1][: len(time)], round(PAUSE_S * SAMPLE_RATE))
     speech *= prosody.level / speech.std()
     return np.clip(speech + random.normal(0, 3e-4, len(speech)), -1, 1)

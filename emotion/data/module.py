@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pytorch_lightning as pl
 import torch
@@ -11,13 +12,17 @@ from torch.utils.data import DataLoader
 
 from emotion.config import Config
 from emotion.corpora import read_corpus
+from emotion.data.converter import Converter
+from emotion.data.recordings import survey
 from emotion.data.splits import PROTOCOLS, Fold, default_split, make_folds
-from emotion.errors import refuse, require
-from emotion.features.fingerprint import AudioFingerprint
+from emotion.errors import refuse, require, some
 from emotion.features.inputs import Batch, Inputs, batches_by_length
 from emotion.features.store import FeatureStore
+from emotion.inference.mapped import Mapped
 from emotion.models.base import Spec
+from emotion.options import DataOptions
 from emotion.tasks.base import Examples
+from emotion.utterance import Utterance
 
 
 class DataModule(pl.LightningDataModule):
@@ -25,23 +30,43 @@ class DataModule(pl.LightningDataModule):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self._features = {name: config.build_feature(name) for names in config.inputs.values() for name in names}
+        features = {name: config.build_feature(name) for names in config.inputs.values() for name in names}
+        mapped = [name for name, feature in features.items() if isinstance(feature, Mapped)]
+        require(config.data.converter or not mapped, f"The feature {some(mapped)} needs --converter RUN.")
+        converter = Converter(Path(config.data.converter).expanduser()) if config.data.converter else None
         self.corpus = read_corpus(config.data)
         self.task_type = config.model_class.task_type(self.corpus)
         self.task_type.check(self.corpus)
-        self.config = _resolved(config, config.data.split or default_split(self.corpus))
+
         self.store = FeatureStore(self.corpus.utterances)
         self.rows = {utterance.id: row for row, utterance in enumerate(self.corpus.utterances)}
+        self.prints = survey(self.store, {f.source for f in features.values()}, config.data.pair_tolerance)
+        skipped = self._unusable(skip=config.data.skip_unusable, way_on=". Mend them, or set data.skip_unusable=true")
+        self.notes = [f"Left out {problem}." for problem in skipped]
+        self.recordings = {key: prints[0] for key, prints in self.prints.items()}
+        utterances = self.corpus.utterances
+        self._features = {name: feature.adapted(utterances) for name, feature in features.items()}
 
-        fingerprint = AudioFingerprint()
-        self.store.extract(fingerprint, self.rows.values(), "Reading audio")
-        self.skipped = self._unusable(skip=config.data.skip_unusable)
-        self.recordings = {k: bytes(self.store.value(fingerprint, row).numpy()).hex() for k, row in self.rows.items()}
-        self.folds = make_folds(self.corpus.utterances, self.recordings, self.config.data)
+        options = _absolute(config.data)
+        if converter and (inherited := converter.inherit(options, self.prints)):
+            options, self.folds = inherited
+        else:
+            options = replace(options, split=options.split or default_split(self.corpus))
+            self.folds = make_folds(utterances, self.recordings, options)
+        self.config = replace(config, data=options)
+        self._converters = (
+            [converter.safe_for(fold, utterances, self.prints) for fold in self.folds] if converter else []
+        )
+        if converter and converter.models[0].origin.synthetic and not self.corpus.synthetic:
+            self.notes.append("The converter was trained on the synthetic demo corpus.")
         self._selected: int | None = None
 
     def inputs_for(self, fold: int) -> Inputs:
-        return Inputs({slot: [self._features[n] for n in names] for slot, names in self.config.inputs.items()})
+        features = {
+            name: feature.through(self._converters[fold]) if isinstance(feature, Mapped) else feature
+            for name, feature in self._features.items()
+        }
+        return Inputs({slot: [features[name] for name in names] for slot, names in self.config.inputs.items()})
 
     def select(self, fold: int = 0) -> Spec:
         """Serve this fold from now on, and return the spec of a model for it."""
@@ -52,7 +77,7 @@ class DataModule(pl.LightningDataModule):
             names = [name for names in self.config.inputs.values() for name in names]
             for name, feature in zip(names, self.inputs.features, strict=True):
                 self.store.extract(feature, self.rows.values(), f"Extracting {name}")
-            self._unusable(skip=False)
+            self._unusable()
             train = self.side("train")
             self.inputs.fit(self.store, train)
             task = self.task_type.fit(self.corpus, self._utterances(train), self.inputs, self.config.train)
@@ -91,15 +116,15 @@ class DataModule(pl.LightningDataModule):
     def _loader(self, batches: "ShuffledBatches | list[list[int]]") -> DataLoader:
         return DataLoader(range(len(self.store.utterances)), batch_sampler=batches, collate_fn=self.batch)  # type: ignore[arg-type]
 
-    def _utterances(self, rows: Sequence[int]) -> list:
+    def _utterances(self, rows: Sequence[int]) -> list[Utterance]:
         return [self.store.utterances[row] for row in rows]
 
-    def _unusable(self, *, skip: bool) -> list[str]:
+    def _unusable(self, *, skip: bool = False, way_on: str = "") -> list[str]:
         """Refuse the utterances that could not be read, or leave them out and say which."""
-        failed = {key: self.store.failures[row] for key, row in self.rows.items() if row in self.store.failures}
-        problems = [f"{key} ({self.store.utterances[self.rows[key]].audio}): {why}" for key, why in failed.items()]
+        failed = {key for key, row in self.rows.items() if row in self.store.failures}
+        problems = [self.store.problem(self.rows[key]) for key in sorted(failed)]
         if not skip:
-            refuse("Mend these utterances, or leave them out with data.skip_unusable=true:", problems)
+            refuse(f"These utterances cannot be used{way_on}:", problems)
         if failed:
             self.rows = {key: row for key, row in self.rows.items() if key not in failed}
             require(self.rows, f"No utterance can be used. The first is {problems[0]}")
@@ -126,14 +151,11 @@ class ShuffledBatches:
             yield batches[index].tolist()
 
 
-def _resolved(config: Config, split: str) -> Config:
-    """With the split decided and paths absolute, so that the config repeats the run from any folder."""
-
-    def absolute(name: str) -> str:
-        path = Path(name).expanduser()
-        return str(path.resolve()) if name != "demo" and path.exists() else name
-
-    data = config.data
-    root = data.root and absolute(data.root)
-    split = split if split in PROTOCOLS else absolute(split)
-    return replace(config, data=replace(data, source=absolute(data.source), root=root, split=split))
+def _absolute(options: DataOptions) -> DataOptions:
+    """With absolute paths, so that the config repeats the run from any folder."""
+    paths: dict[str, Any] = {}
+    for key in ("source", "root", "converter", "split"):
+        name = getattr(options, key)
+        if name and name not in ("demo", *PROTOCOLS) and (path := Path(name).expanduser()).exists():
+            paths[key] = str(path.resolve())
+    return replace(options, **paths)

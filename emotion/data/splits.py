@@ -15,6 +15,7 @@ from emotion.tables import read_table
 from emotion.utterance import Utterance
 
 PROTOCOLS = ("speaker", "loso", "session", "random", "official", "holdout")
+SPLIT_OPTIONS = ("split", "folds", "split_seed", "validation", "holdout")
 MIN_GROUPS = 4  # with fewer, setting a whole speaker aside for validation costs too much
 
 Group = list[Utterance]  # stays on one side

@@ -38,6 +38,14 @@ class Feature(ABC):
         """A value or an error for each utterance, in order."""
         return on_all_cores(self, utterances)
 
+    def adapted(self, utterances: Sequence[Utterance]) -> Self:
+        """With any options that were left to the data filled in."""
+        return self
+
+    def names(self) -> list[str]:
+        """Of a vector's values, where they have any."""
+        return []
+
     def recipe(self) -> dict[str, Any]:
         """All that decides the values, besides the utterance and the code's version."""
         return asdict(self)

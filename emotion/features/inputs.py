@@ -58,9 +58,9 @@ class Inputs:
                 batch[slot] = self._scaled(torch.stack(values), slot)
         return batch
 
-    def lengths(self, store: FeatureStore, rows: Sequence[int]) -> Tensor:
+    def lengths(self, store: FeatureStore, rows: Sequence[int], slots: Iterable[str] | None = None) -> Tensor:
         """Frames in each row's longest sequence; 1 where there is none."""
-        features = [feature for feature in self.features if feature.sequence]
+        features = [self.slots[slot][0] for slot in slots or self.slots if self.is_sequence(slot)]
         return torch.tensor([max((len(store.value(f, row)) for f in features), default=1) for row in rows])
 
     def pooled(self, store: FeatureStore, rows: Sequence[int]) -> Batch:

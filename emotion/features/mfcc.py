@@ -78,3 +78,9 @@ class MFCCStats(MFCC):
         if self.compress:
             skewness, kurtosis, variance = np.arcsinh(skewness), np.log(kurtosis), np.log(variance)
         return torch.from_numpy(np.concatenate([skewness, kurtosis, mean, variance, np.median(mfcc, 1)])).float()
+
+    def names(self) -> list[str]:
+        statistics = ["skewness", "kurtosis", "mean", "variance", "median"]
+        if self.compress:
+            statistics = ["asinh_skewness", "log_kurtosis", "mean", "log_variance", "median"]
+        return [f"mfcc{number}_{statistic}" for statistic in statistics for number in range(self.n_mfcc)]

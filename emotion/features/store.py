@@ -1,11 +1,12 @@
 """The feature values of a list of utterances, each computed at most once."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from torch import Tensor
 
-from emotion.errors import EmotionError
+from emotion.errors import EmotionError, require
 from emotion.features import cache
 from emotion.features.base import Feature, on_all_cores
 from emotion.files import digest, file_digest
@@ -13,6 +14,23 @@ from emotion.progress import progress_bar
 from emotion.utterance import Utterance
 
 MEMORY_BYTES = 2**30  # cached values beyond this are read from disk each time
+
+
+class Derived(Feature):
+    """Computed from other features' values, which the store extracts first."""
+
+    @property
+    @abstractmethod
+    def parents(self) -> list[Feature]: ...
+
+    @abstractmethod
+    def derive(self, store: "FeatureStore", rows: Sequence[int]) -> Tensor: ...
+
+    def __call__(self, utterance: Utterance) -> Tensor:
+        store = FeatureStore([utterance], cached=False)
+        store.extract(self, [0])
+        require(not store.failures, store.failures.get(0, ""))
+        return store.value(self, 0)
 
 
 class FeatureStore:
@@ -29,6 +47,16 @@ class FeatureStore:
     def extract(self, feature: Feature, rows: Iterable[int], title: str | None = None) -> None:
         values = self._values.setdefault(feature.key, {})
         todo = [row for row in rows if row not in values and row not in self.failures]
+        if isinstance(feature, Derived):
+            for parent in feature.parents:
+                self.extract(parent, todo, title)
+            if todo := [row for row in todo if row not in self.failures]:
+                values.update(zip(todo, feature.derive(self, todo), strict=True))
+            return
+        self.failures |= {
+            row: f"it has no {feature.source} file" for row in todo if not self.utterances[row].has(feature.source)
+        }
+        todo = [row for row in todo if row not in self.failures]
         entries = self._entries(feature, todo) if self._cached else {}
         for row, entry in entries.items():
             if (value := cache.read(entry)) is not None:
@@ -40,9 +68,9 @@ class FeatureStore:
             for row, result in zip(todo, feature.extract([self.utterances[r] for r in todo]), strict=True):
                 advance()
                 if isinstance(result, EmotionError):
-                    self.failures[row] = str(result)
+                    self._fail(feature, row, result)
                 elif not result.isfinite().all():
-                    self.failures[row] = "its features are not finite"
+                    self._fail(feature, row, "its features are not finite")
                 elif self._cached:
                     cache.write(entries[row], result := result.contiguous())
                     values[row] = self._hold(result, entries[row])
@@ -55,6 +83,14 @@ class FeatureStore:
             return held
         value = cache.read(held)
         return feature(self.utterances[row]) if value is None else value
+
+    def problem(self, row: int) -> str:
+        return f"{self.utterances[row].id}: {self.failures[row]}"
+
+    def _fail(self, feature: Feature, row: int, cause: object) -> None:
+        utterance = self.utterances[row]
+        file = getattr(utterance, feature.source)
+        self.failures[row] = f"{file}: {cause}" if file and str(file) != utterance.id else str(cause)
 
     def _hold(self, value: Tensor, entry: Path) -> Tensor | Path:
         self._bytes += value.nbytes
@@ -69,7 +105,7 @@ class FeatureStore:
         for row, file in files.items():
             utterance, content = self.utterances[row], self._digests[file]
             if isinstance(content, EmotionError):
-                self.failures[row] = str(content)
+                self._fail(feature, row, content)
             else:
                 entries[row] = folder / digest(content, utterance.start, utterance.end)
         return entries

@@ -1,27 +1,22 @@
 """Predictions for new audio, from one fold's model or the average of a run's."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
-from emotion.audio import AUDIO_SUFFIXES, from_array
 from emotion.errors import EmotionError, require
 from emotion.features.store import FeatureStore
-from emotion.files import find_files, read_json
+from emotion.files import read_json
 from emotion.inference.saved import SavedModel, check_format
-from emotion.utterance import Utterance
+from emotion.inference.sources import Audio, OnError, PathLike, gather, paired
 
 CHUNK = 128  # utterances in memory at a time
 
-PathLike = str | os.PathLike[str]
-Audio = PathLike | Iterable[PathLike] | np.ndarray | torch.Tensor
 Prediction = dict[str, Any]
-OnError = Callable[[EmotionError], None]
 
 
 def load(run: PathLike) -> "Predictor":
@@ -48,7 +43,8 @@ class Predictor:
     def __init__(self, models: list[SavedModel]) -> None:
         self.models = models
         self.task = models[0].model.task
-        self.synthetic: bool = models[0].origin["synthetic"]
+        self.synthetic = models[0].origin.synthetic
+        self.sources = {slot: {f.source for f in features} for slot, features in models[0].inputs.slots.items()}
 
     def predict(
         self, audio: Audio, sample_rate: float | None = None, *, on_error: OnError | None = None
@@ -63,37 +59,33 @@ class Predictor:
         self, audio: Audio, sample_rate: float | None = None, *, on_error: OnError | None = None
     ) -> Iterator[Prediction]:
         """As `predict`, but yields each prediction when it is ready."""
-        report = on_error or _raise
-        utterances = _utterances(audio, sample_rate, report)
+        report, sources = on_error or _raise, set().union(*self.sources.values())
+        utterances = gather(audio, sample_rate, sources, report)
+        if len(sources) > 1 and not self.task.any_slot:
+            utterances = paired(utterances)
+        mark = {"synthetic": True} if self.synthetic else {}
         while chunk := list(islice(utterances, CHUNK)):
             store = FeatureStore(chunk, cached=False)
-            for saved in self.models:
-                for feature in saved.inputs.features:
-                    store.extract(feature, range(len(chunk)))
-            for row, why in sorted(store.failures.items()):
-                report(EmotionError(f"{chunk[row].id}: {why}."))
-            if rows := [row for row in range(len(chunk)) if row not in store.failures]:
-                mean = torch.stack([saved.predict(store, rows) for saved in self.models]).mean(dim=0)
-                mark = {"synthetic": True} if self.synthetic else {}
-                for row, prediction in zip(rows, mean, strict=True):
-                    yield {"file": chunk[row].id, **self.task.describe(prediction), **mark}
+            predictions = self._predictions(store)
+            for row, utterance in enumerate(chunk):
+                if row in store.failures:
+                    report(EmotionError(store.problem(row)))
+                else:
+                    yield {"file": utterance.id, **self.task.describe(predictions[row]), **mark}
 
-
-def _utterances(audio: Audio, sample_rate: float | None, report: OnError) -> Iterator[Utterance]:
-    if isinstance(audio, np.ndarray | torch.Tensor):
-        if not sample_rate or sample_rate < 0:
-            raise EmotionError("An array needs its sample rate: predict(array, sample_rate=16000).")
-        array = audio.numpy(force=True) if isinstance(audio, torch.Tensor) else audio
-        yield Utterance("<array>", samples=from_array(array, sample_rate))
-        return
-    require(sample_rate is None, "sample_rate goes with an array. Put several paths in one list.")
-    for name in [audio] if isinstance(audio, str | os.PathLike) else audio:
-        require(isinstance(name, str | os.PathLike), "predict takes paths, or one NumPy array or tensor.")
-        path = Path(name)
-        files = find_files(path, AUDIO_SUFFIXES) if path.is_dir() else [path]
-        if not files:
-            report(EmotionError(f"{path} holds no audio files."))
-        yield from (Utterance(str(file), file) for file in files)
+    def _predictions(self, store: FeatureStore) -> dict[int, torch.Tensor]:
+        by_slots = defaultdict(list)
+        for row, utterance in enumerate(store.utterances):
+            given = tuple(slot for slot, sources in self.sources.items() if all(map(utterance.has, sources)))
+            by_slots[given if given and self.task.any_slot else tuple(self.sources)].append(row)
+        predictions: dict[int, torch.Tensor] = {}
+        for slots, rows in by_slots.items():
+            for feature in (f for saved in self.models for slot in slots for f in saved.inputs.slots[slot]):
+                store.extract(feature, rows)
+            if rows := [row for row in rows if row not in store.failures]:
+                mean = torch.stack([saved.predict(store, rows, slots) for saved in self.models]).mean(dim=0)
+                predictions.update(zip(rows, mean, strict=True))
+        return predictions
 
 
 def _raise(error: EmotionError) -> None:

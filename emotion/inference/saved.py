@@ -1,7 +1,9 @@
 """One fold's model with all that it needs, as model.json and model.safetensors: no pickle, no absolute path."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,15 +12,43 @@ import torch
 from torch import Tensor
 
 from emotion import registry
+from emotion.corpora.base import Corpus
 from emotion.errors import EmotionError, require
 from emotion.features.base import Feature
 from emotion.features.inputs import Inputs, batches_by_length
 from emotion.features.store import FeatureStore
-from emotion.files import atomic, read_json, write_json
+from emotion.files import atomic, digest, read_json, write_json
 from emotion.models.base import Model, Spec
 from emotion.tasks import TASKS
+from emotion.utterance import Utterance
 
 FORMAT = 1
+
+
+@dataclass
+class Origin:
+    """What a model trained and validated on, as hashes, so that it is never scored on the same."""
+
+    corpus: str
+    synthetic: bool
+    recordings: list[str]
+    speakers: list[str]
+
+    @classmethod
+    def of(cls, corpus: Corpus, seen: Sequence[Utterance], prints: dict[str, list[str]]) -> Self:
+        recordings = {recording for u in seen for recording in prints[u.id]}
+        speakers = {digest(u.speaker.casefold()) for u in seen if u.speaker}
+        return cls(corpus.name, corpus.synthetic, sorted(recordings), sorted(speakers))
+
+    def has_recording(self, prints: Iterable[str]) -> bool:
+        return not self._recordings.isdisjoint(prints)
+
+    def has_speaker(self, name: str) -> bool:
+        return digest(name.casefold()) in self.speakers
+
+    @cached_property
+    def _recordings(self) -> set[str]:
+        return set(self.recordings)
 
 
 @dataclass
@@ -27,22 +57,26 @@ class SavedModel:
     options: dict[str, Any]
     model: Model
     inputs: Inputs
-    origin: dict[str, Any]  # the corpus, whether it is synthetic, and hashes of the recordings and speakers seen
+    origin: Origin
+
+    @cached_property
+    def digest(self) -> str:
+        weights = hashlib.sha256(self._packed()).hexdigest()
+        return digest(self.name, self.options, weights, [feature.key for feature in self.inputs.features])
 
     def predict(self, store: FeatureStore, rows: Sequence[int], slots: Iterable[str] | None = None) -> Tensor:
         """Predictions for rows whose features are in the store. Always in full precision."""
+        slots = slots or self.inputs.slots
         device = "cuda" if torch.cuda.is_available() else "cpu"
         model, found = self.model.to(device).eval(), dict[int, Tensor]()
         with torch.no_grad():
-            for part in batches_by_length(rows, self.inputs.lengths(store, rows)):
+            for part in batches_by_length(rows, self.inputs.lengths(store, rows, slots)):
                 batch = {key: value.to(device) for key, value in self.inputs.batch(store, part, slots).items()}
                 found.update(zip(part, model.task.decode(model(batch)).cpu(), strict=True))
         return torch.stack([found[row] for row in rows])
 
     def save(self, folder: Path) -> None:
         spec = self.model.spec
-        tensors = {f"model.{key}": value for key, value in self.model.state_dict().items()}
-        tensors |= {f"inputs.{key}": value for key, value in self.inputs.state.items()}
         with atomic(folder) as draft:
             record = {
                 "format": FORMAT,
@@ -51,11 +85,15 @@ class SavedModel:
                 "task": {"name": type(spec.task).__name__, **asdict(spec.task)},
                 "shapes": spec.shapes,
                 "inputs": {slot: [_save(f, draft) for f in fs] for slot, fs in self.inputs.slots.items()},
-                "origin": self.origin,
+                "origin": asdict(self.origin),
             }
             write_json(draft / "model.json", record)
-            packed = safetensors.torch.save({key: value.cpu().contiguous() for key, value in tensors.items()})
-            (draft / "model.safetensors").write_bytes(packed)
+            (draft / "model.safetensors").write_bytes(self._packed())
+
+    def _packed(self) -> bytes:
+        tensors = {f"model.{key}": value for key, value in self.model.state_dict().items()}
+        tensors |= {f"inputs.{key}": value for key, value in self.inputs.state.items()}
+        return safetensors.torch.save({key: value.cpu().contiguous() for key, value in tensors.items()})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -72,7 +110,9 @@ class SavedModel:
                 model = registry.models.load(record["model"])(spec, **record["options"])
             model.load_state_dict(state["model"])
             slots = {slot: [_load(entry, folder) for entry in es] for slot, es in record["inputs"].items()}
-            return cls(record["model"], record["options"], model, Inputs(slots, state["inputs"]), record["origin"])
+            return cls(
+                record["model"], record["options"], model, Inputs(slots, state["inputs"]), Origin(**record["origin"])
+            )
         except (KeyError, TypeError, RuntimeError, OSError, safetensors.SafetensorError) as error:
             cause = " ".join(str(error).split())[:200]
             raise EmotionError(f"The model in {folder} is damaged or incomplete: {cause}") from error

@@ -48,8 +48,11 @@ class Model(pl.LightningModule):
 
     def training_step(self, batch: Batch, index: int) -> Tensor | None:
         loss = self.task.loss(self(batch), batch)
-        self._losses.append(loss.detach())  # logged once an epoch: a log call outweighs a small model's step
+        self.record(loss)
         return loss
+
+    def record(self, loss: Tensor) -> None:
+        self._losses.append(loss.detach())  # logged once an epoch: a log call outweighs a small model's step
 
     def validation_step(self, batch: Batch, index: int) -> None:
         self._validated.append((self.task.decode(self(batch)).cpu(), self.task.truth(batch).cpu()))
@@ -69,8 +72,8 @@ class Model(pl.LightningModule):
         """AdamW over the modules' trainable weights, with the learning-rate schedule."""
         weights = [p for module in modules for p in module.parameters() if p.requires_grad]
         settings = {"lr": self.schedule.lr, "weight_decay": self.schedule.weight_decay} | settings
-        # Lightning cannot clip gradients that a fused optimizer unscales itself.
-        fused = self.trainer.precision != "16-mixed" and not self.trainer.gradient_clip_val
+        # A fused optimizer unscales gradients itself, too late for them to be clipped.
+        fused = self.trainer.precision != "16-mixed"
         optimizer = torch.optim.AdamW(weights, fused=fused, **settings)
         steps = max(self.trainer.estimated_stepping_batches, 1)
 

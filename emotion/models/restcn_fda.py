@@ -108,7 +108,8 @@ class ResTCNFDA(Model):
         width = channels * (2 if self.sequence else values)
         self.head = nn.Sequential()
         for size in hidden:
-            self.head.extend([nn.Linear(width, size), nn.BatchNorm1d(size), nn.GELU(), nn.Dropout(dropout)])
+            norm = [nn.BatchNorm1d(size)] if len(self.head) else []  # the first layer validates better without
+            self.head.extend([nn.Linear(width, size), *norm, nn.GELU(), nn.Dropout(dropout)])
             width = size
         self.head.append(nn.Linear(width, spec.task.outputs))
 

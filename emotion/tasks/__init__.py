@@ -2,5 +2,6 @@
 
 from emotion.tasks.base import Task
 from emotion.tasks.classification import Classification
+from emotion.tasks.conversion import Conversion
 
-TASKS: dict[str, type[Task]] = {task.__name__: task for task in [Classification]}
+TASKS: dict[str, type[Task]] = {"Classification": Classification, "Conversion": Conversion}

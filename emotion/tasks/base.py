@@ -34,11 +34,11 @@ class Task(ABC):
     """A dataclass of JSON-able fields, saved with the model."""
 
     titles: ClassVar[dict[str, str]]  # the scores to print, the headline first
-    percent: ClassVar[bool] = False
+    unit: ClassVar[str] = ""  # of the printed scores; "%" scales them
+    any_slot: ClassVar[bool] = False  # whether one input is enough to predict from
     example: ClassVar[str] = "emodb"  # real data to suggest after a run on the demo corpus
 
-    @classmethod
-    @abstractmethod
+    @classmethod  # noqa: B027
     def check(cls, corpus: Corpus) -> None:
         """Refuse a corpus that lacks what the task needs."""
 

@@ -28,7 +28,7 @@ class Classification(Task):
     smoothing: float = 0.0
 
     titles: ClassVar = {"ua": "UA", "wa": "WA", "f1": "F1", "auc": "AUC"}
-    percent = True
+    unit = "%"
 
     @classmethod
     def check(cls, corpus: Corpus) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 
 from emotion.config import Options, configure
 from emotion.data.module import DataModule
-from emotion.files import digest, remove, write_json
-from emotion.inference.saved import SavedModel
+from emotion.files import remove, write_json
+from emotion.inference.saved import Origin, SavedModel
 from emotion.training.jobs import run_jobs
 from emotion.training.run import Run, default_folder
 from emotion.training.summary import summarise
@@ -54,8 +54,10 @@ def fit(
 def _fit_fold(data: DataModule, fold: int, seed: int, folder: Path) -> str:
     started, config, task = time.monotonic(), data.config, data.select(fold).task
     model, epoch = train(data, seed, folder)
+    seen = [data.store.utterances[row] for row in data.side("train") + data.side("validation")]
+    origin = Origin.of(data.corpus, seen, data.prints)
     remove(folder / "model")
-    SavedModel(config.name, config.model_options, model, data.inputs, _origin(data)).save(folder / "model")
+    SavedModel(config.name, config.model_options, model, data.inputs, origin).save(folder / "model")
 
     saved = SavedModel.load(folder / "model")  # so that every figure comes from the files that a user loads
     sides = {name: data.examples(name) for name in ("train", "validation", "test")}
@@ -68,13 +70,3 @@ def _fit_fold(data: DataModule, fold: int, seed: int, folder: Path) -> str:
     write_json(folder / "result.json", result)
     remove(folder / "resume.ckpt")
     return f"{folder.name}: kept epoch {epoch}, {time.monotonic() - started:.1f} s"
-
-
-def _origin(data: DataModule) -> dict[str, Any]:
-    seen = [data.store.utterances[data.rows[key]] for key in data.fold.train + data.fold.validation]
-    return {
-        "corpus": data.corpus.name,
-        "synthetic": data.corpus.synthetic,
-        "recordings": sorted({data.recordings[u.id] for u in seen}),
-        "speakers": sorted({digest(u.speaker.casefold()) for u in seen if u.speaker}),
-    }

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from emotion.data.module import DataModule
+from emotion.data.splits import SPLIT_OPTIONS
 from emotion.errors import EmotionError, require
 from emotion.files import digest, read_json, remove, write_json, write_text
 from emotion.inference.predictor import Prediction, load
@@ -78,8 +79,9 @@ class Run:
         # The summary goes first and comes last, so a folder that has one is whole.
         for path in sorted(self._contents(), key=lambda path: path.name, reverse=True):
             remove(path)
+        options = {key: getattr(data.config.data, key) for key in SPLIT_OPTIONS}
         record = {"format": FORMAT, "identity": identity(data), "folds": [asdict(fold) for fold in data.folds]}
-        write_json(self.path / "folds.json", record | {"recordings": data.recordings})
+        write_json(self.path / "folds.json", record | {"options": options, "recordings": data.prints})
 
     def write_config(self, data: DataModule) -> None:
         write_text(self.path / "config.yaml", data.config.to_yaml())
@@ -96,8 +98,8 @@ def default_folder(data: DataModule) -> Path:
 def identity(data: DataModule) -> dict[str, str]:
     """What must be unchanged for a run to resume. Data is known by content, so it may move."""
     config = data.config.to_dict()
-    config["data"] |= dict.fromkeys(["source", "root", "split"])
-    utterances = [(u.id, u.label, u.speaker, u.session, data.recordings[u.id]) for u in data.corpus.utterances]
+    config["data"] |= dict.fromkeys(["source", "root", "split", "converter"])
+    utterances = [(u.id, u.label, u.speaker, u.session, data.prints[u.id]) for u in data.corpus.utterances]
     features = [[feature.key for feature in data.inputs_for(fold).features] for fold in range(len(data.folds))]
     return {
         "config": digest(config, features),

@@ -41,7 +41,7 @@ def summarise(data: DataModule, run: Path, folders: Sequence[Path]) -> None:
     write_text(run / "predictions.csv", to_csv([list(table), *zip(*table.values(), strict=True)]))
 
     split = protocol.describe(str(data.config.data.split), data.folds, corpus.utterances, data.recordings)
-    split["notes"] += [f"Left out {problem}." for problem in data.skipped]
+    split["notes"] += data.notes
     summary = {
         "format": FORMAT,
         "model": data.config.name,

@@ -1,0 +1,13 @@
+# Li et al. (2023): dense generators 28 -> 512 -> 60 and 60 -> 512 -> 28, all four losses, five random folds.
+# The paper leaves the discriminators, loss weights and optimizer open.
+model:
+  name: bi_mgan
+  variant: gm
+  hidden: 512
+  noise: 0
+features:
+  mfcc_stats:
+    compress: false
+data:
+  split: random
+  folds: 5

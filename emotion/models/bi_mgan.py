@@ -1,0 +1,139 @@
+"""Bi-MGAN: a bi-directional mapping GAN between an utterance's articulatory and acoustic vectors.
+
+Li, Zhang, Duan, Jia and Liang, Journal of Zhejiang University (Engineering Science) 57(9), 2023,
+doi:10.3785/j.issn.1008-973X.2023.09.018.
+
+Departures from the text:
+- The generator loss (equations 6 and 7) is read as BCE(D(G(x)), real) and the adversarial loss as
+  equation 1's minimax form. Otherwise the two would be one.
+- The generators' inputs are noised in training; `configs/papers/bi_mgan.yaml` turns that off.
+"""
+
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import l1_loss, softplus
+
+from emotion.corpora.base import Corpus
+from emotion.errors import require
+from emotion.features.inputs import Batch
+from emotion.models.base import Model, Spec
+from emotion.tasks import Conversion, Task
+
+OTHER = {"acoustic": "articulatory", "articulatory": "acoustic"}
+VARIANTS = {
+    "gan": {"adversarial"},
+    "cyclegan": {"adversarial", "cycle"},
+    "g": {"adversarial", "cycle", "generator"},
+    "m": {"adversarial", "cycle", "mapping"},
+    "gm": {"adversarial", "cycle", "generator", "mapping"},
+}
+
+
+def dense(inputs: int, hidden: int, outputs: int, activation: nn.Module) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, hidden), activation, nn.Linear(hidden, outputs))
+
+
+class BiMGAN(Model):
+    """Generators are named by the side that they make, discriminators by the side that they judge."""
+
+    inputs: ClassVar = {"acoustic": ["mfcc_stats"], "articulatory": ["ema_stats"]}
+    defaults: ClassVar = {"train": {"epochs": 150, "batch_size": 32, "lr": 3e-3, "weight_decay": 0.1}}
+    threads = 1
+
+    def __init__(
+        self,
+        spec: Spec,
+        variant: Literal["gan", "cyclegan", "g", "m", "gm"] = "gm",
+        hidden: int = 512,
+        discriminator_hidden: int = 64,
+        cycle_weight: float = 10.0,
+        mapping_weight: float = 100.0,
+        noise: float = 0.2,
+        clip: float | None = None,
+    ) -> None:
+        super().__init__(spec)
+        require(min(hidden, discriminator_hidden) >= 1, "model.hidden and discriminator_hidden must be positive.")
+        require(min(cycle_weight, mapping_weight, noise, clip or 0) >= 0, "No model. option can be negative.")
+        self.automatic_optimization = False
+        self.noise, self.clip = noise, clip
+        weights = {"adversarial": 1.0, "cycle": cycle_weight, "generator": 1.0, "mapping": mapping_weight}
+        self.weights = {name: weight for name, weight in weights.items() if name in VARIANTS[variant]}
+        self.sizes = {side: spec.shapes[side][0] or 0 for side in OTHER}
+        self.generators = nn.ModuleDict(
+            {side: dense(self.sizes[OTHER[side]], hidden, size, nn.ReLU()) for side, size in self.sizes.items()}
+        )
+        self.discriminators = nn.ModuleDict(  # they give logits: a sigmoid and BCE are unsafe in mixed precision
+            {side: dense(size, discriminator_hidden, 1, nn.LeakyReLU(0.2)) for side, size in self.sizes.items()}
+        )
+
+    @classmethod
+    def task_type(cls, corpus: Corpus) -> type[Task]:
+        return Conversion
+
+    def forward(self, batch: Batch) -> Tensor:
+        given = next(batch[side] for side in OTHER if side in batch)
+        absent = {side: given.new_full((len(given), size), torch.nan) for side, size in self.sizes.items()}
+        return torch.cat(list((absent | self.map(batch)).values()), dim=1)
+
+    def map(self, batch: Batch) -> Batch:
+        """Each side that can be made from the batch."""
+        sources = {side: batch[other] for side, other in OTHER.items() if other in batch}
+        if self.training and self.noise:
+            sources = {side: x + self.noise * torch.randn_like(x) for side, x in sources.items()}
+        return {side: self.generators[side](x) for side, x in sources.items()}
+
+    def generator_losses(self, real: Batch, mapped: Batch) -> dict[str, Tensor]:
+        """The four losses, each summed over both directions."""
+        terms = []
+        for side, other in OTHER.items():
+            logits = self.discriminators[side](mapped[side])
+            terms.append(
+                {
+                    "adversarial": -softplus(logits).mean(),  # ln(1 - D(G(x))), equation 1
+                    "cycle": l1_loss(self.generators[other](mapped[side]), real[other]),  # equation 2
+                    "generator": softplus(-logits).mean(),  # -ln D(G(x)), equations 6 and 7
+                    "mapping": l1_loss(mapped[side], real[side]),  # equations 8 and 9
+                }
+            )
+        return {name: terms[0][name] + terms[1][name] for name in terms[0]}
+
+    def discriminator_loss(self, real: Batch, mapped: Batch) -> Tensor:
+        """Equation 1, negated: the discriminators maximise it."""
+        losses = [
+            softplus(-judge(real[side])).mean() + softplus(judge(mapped[side].detach())).mean()
+            for side, judge in self.discriminators.items()
+        ]
+        return losses[0] + losses[1]
+
+    def training_step(self, batch: Batch, index: int) -> None:
+        # One optimizer finishes before the other's backward pass, because they share a loss scaler.
+        self.step_discriminators(batch, self.step_generators(batch))
+
+    def step_generators(self, batch: Batch) -> Batch:
+        with self.toggled_optimizer(self.trainer.optimizers[0]):
+            mapped = self.map(batch)
+            losses = self.generator_losses(batch, mapped)
+            loss = torch.stack([weight * losses[name].float() for name, weight in self.weights.items()]).sum()
+            self._descend(0, loss)
+        self.record(loss)
+        return mapped
+
+    def step_discriminators(self, batch: Batch, mapped: Batch) -> None:
+        with self.toggled_optimizer(self.trainer.optimizers[1]):
+            self._descend(1, self.discriminator_loss(batch, mapped))
+
+    def _descend(self, player: int, loss: Tensor) -> None:
+        optimizers: Any = self.optimizers()
+        optimizers[player].zero_grad()
+        self.manual_backward(loss)
+        optimizers[player].step()
+        self.trainer.lr_scheduler_configs[player].scheduler.step()  # type: ignore[call-arg]
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        if self.clip:  # here, and not earlier, the gradients are unscaled
+            nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], self.clip)
+
+    def configure_optimizers(self) -> Any:
+        return [self.optimizer_for(self.generators), self.optimizer_for(self.discriminators, betas=(0.5, 0.999))]
