@@ -21,8 +21,11 @@ AUDIO_SUFFIXES = frozenset(
 
 def load_audio(utterance: Utterance) -> np.ndarray:
     """The utterance's samples. Errors give the cause, and leave naming the utterance to the caller."""
-    if utterance.samples is not None:
-        return utterance.samples
+    samples = _read(utterance) if utterance.samples is None else utterance.samples
+    return utterance.perturbation.apply(samples, SAMPLE_RATE) if utterance.perturbation else samples
+
+
+def _read(utterance: Utterance) -> np.ndarray:
     assert utterance.audio is not None
     require(utterance.audio.stat().st_size, "the file is empty")
     try:
@@ -66,6 +69,16 @@ def from_array(array: np.ndarray, rate: float) -> np.ndarray:
     if frames.ndim == 1:
         frames = frames[:, None]
     return to_waveform(frames.T if len(frames) < frames.shape[1] else frames, rate)
+
+
+def trim_silence(samples: np.ndarray, below_db: float = 35.0, margin_s: float = 0.1) -> np.ndarray:
+    """Cut both ends down to a margin around the frames within `below_db` of the loudest."""
+    hop = SAMPLE_RATE // 100
+    energy = samples[: len(samples) // hop * hop].reshape(-1, hop).var(axis=1)
+    energy = np.convolve(energy, np.ones(3))[1:-1]
+    loud = np.flatnonzero(energy >= energy.max() * 10 ** (-below_db / 10))
+    margin = round(margin_s * SAMPLE_RATE)
+    return samples[max(0, loud[0] * hop - margin) : (loud[-1] + 1) * hop + margin]
 
 
 def segment(utterance: Utterance, frames: int, rate: float) -> slice:

@@ -129,6 +129,8 @@ def configure(
     idle = tuple(f"features.{feature}." for feature in registry.features.entries if feature not in used)
     _check_keys([*(key for key in file if not key.startswith(idle)), *given], schemas, idle)
 
+    if str(layer.get("trainer.precision")).startswith("32"):  # full precision goes for the encoders too
+        layer = {f"features.{feature}.precision": "32" for feature in used} | layer
     typed = {section: _typed(section, schema, layer) for section, schema in schemas.items()}
     return Config(
         name=str(name),

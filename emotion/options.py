@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass, field
 
-from emotion.errors import require
+from emotion.errors import require, unknown
+
+AUGMENTATIONS = ("speed", "pitch", "gain", "noise", "time_mask", "frequency_mask")
 
 
 @dataclass
@@ -24,11 +26,19 @@ class DataOptions:
     split_seed: int = 0
     validation: float = 0.1
     holdout: float = 0.2
+    augment: list[str] = field(default_factory=list)
+    copies: int = 1
+    pca: int | None = None
+    enroll: bool = False
 
     def __post_init__(self) -> None:
         require(self.folds >= 2, "--folds must be at least 2. For a single test set, use --split holdout.")
         require(0 < self.validation <= 0.5, "data.validation must be above 0 and at most 0.5.")
         require(0 < self.holdout <= 0.5, "data.holdout must be above 0 and at most 0.5.")
+        require(self.copies >= 1, "data.copies must be at least 1.")
+        require(self.pca is None or self.pca >= 1, "data.pca must be at least 1.")
+        for name in set(self.augment) - set(AUGMENTATIONS):
+            raise unknown("augmentation", name, AUGMENTATIONS)
 
 
 @dataclass

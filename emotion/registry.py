@@ -37,11 +37,14 @@ features = Registry("feature")
 corpora = Registry("corpus")
 
 # fmt: off
+models.register("speech_probe", "emotion.models.speech_probe:SpeechProbe", "On a pretrained encoder; the most accurate")
 models.register("restcn_fda", "emotion.models.restcn_fda:ResTCNFDA", "Residual TCN with attention, on MFCCs")
 models.register("bi_mgan", "emotion.models.bi_mgan:BiMGAN", "Converts between speech and articulation")
 
 features.register("mfcc", "emotion.features.mfcc:MFCC", "12 MFCCs a frame")
 features.register("mfcc_stats", "emotion.features.mfcc:MFCCStats", "5 statistics of 12 MFCCs")
+features.register("speech_encoder", "emotion.features.speech_encoder:SpeechEncoder", "A pretrained encoder, pooled")
+features.register("speech_frames", "emotion.features.speech_encoder:SpeechFrames", "The same, by frame")
 features.register("ema_stats", "emotion.features.articulation:EMAStats", "Displacement and speed of each EMA sensor")
 features.register("mapped_articulatory", "emotion.inference.mapped:MappedArticulatory", "From audio, by --converter")
 features.register("mapped_acoustic", "emotion.inference.mapped:MappedAcoustic", "From EMA, by --converter")

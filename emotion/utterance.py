@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from emotion.perturbation import Perturbation
+
 
 @dataclass(frozen=True)
 class Utterance:
@@ -17,6 +19,7 @@ class Utterance:
     start: float | None = None  # seconds into the file
     end: float | None = None
     ema: Path | None = None
+    perturbation: Perturbation | None = None  # of an augmented copy
     samples: np.ndarray | None = field(default=None, compare=False, repr=False)  # 16 kHz, in place of `audio`
 
     @property

@@ -3,7 +3,8 @@
 model:
   name: bi_mgan
   variant: gm
-  hidden: 512
+  hidden: [512]
+  dropout: 0
   noise: 0
 features:
   mfcc_stats:

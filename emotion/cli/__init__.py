@@ -79,6 +79,7 @@ def predict(
     run: Annotated[Path, Argument(help="A run, or one of its folds.")],
     inputs: Annotated[list[Path], Argument(metavar="FILE_OR_FOLDER...")],
     format: Annotated[Format, Option()] = Format.table,
+    enroll: Annotated[list[Path] | None, Option(help="One speaker's clips, for a run fitted with enrolment.")] = None,
 ) -> None:
     """Label recordings with a trained model, or map their features with a converter."""
     from emotion.cli.output import SYNTHETIC, print_predictions
@@ -93,7 +94,7 @@ def predict(
 
     if predictor.synthetic:
         console.print(SYNTHETIC)
-    written = print_predictions(predictor.stream(inputs, on_error=report), predictor, format)
+    written = print_predictions(predictor.stream(inputs, enroll=enroll or None, on_error=report), predictor, format)
     if failures:
         raise typer.Exit(1 if written else 2)
 

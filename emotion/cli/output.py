@@ -31,7 +31,8 @@ def print_run(run: Run) -> None:
     counts["seeds"] = len(seeds) if len(seeds) > 1 else 0
     sizes = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
     print(f"\n{summary['model']} on {printable(summary['corpus'])}: {sizes}")
-    print(f"Split: {printable(summary['protocol'])}; {SPEAKERS[summary['speakers_heard']]}.")
+    heard = SPEAKERS[summary["speakers_heard"]]
+    print(f"Split: {printable(summary['protocol'])}; {heard}.")
 
     def cells(scores: dict[str, float | None]) -> list[str]:
         values = (scores.get(key) for key in task.titles)
@@ -54,7 +55,8 @@ def print_run(run: Run) -> None:
     if summary["synthetic"]:
         print(SYNTHETIC)
         print(f"On real data:  emotion fit --model {summary['model']} --data {task.example}")
-    print(f"To predict:    emotion predict {shlex.quote(str(run.path))} FILE_OR_FOLDER")
+    enroll = " --enroll THAT_SPEAKERS_CLIPS" if summary["enroll"] else ""
+    print(f"To predict:    emotion predict {shlex.quote(str(run.path))} FILE_OR_FOLDER{enroll}")
 
 
 def print_predictions(predictions: Iterable[dict[str, Any]], predictor: Predictor, form: str) -> int:

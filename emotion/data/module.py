@@ -1,6 +1,6 @@
 """The LightningDataModule that serves every corpus, one fold at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader
 
 from emotion.config import Config
 from emotion.corpora import read_corpus
+from emotion.data.augment import augmented_copies, check_masks, masked
 from emotion.data.converter import Converter
 from emotion.data.recordings import survey
 from emotion.data.splits import PROTOCOLS, Fold, default_split, make_folds
@@ -41,8 +42,7 @@ class DataModule(pl.LightningDataModule):
         self.store = FeatureStore(self.corpus.utterances)
         self.rows = {utterance.id: row for row, utterance in enumerate(self.corpus.utterances)}
         self.prints = survey(self.store, {f.source for f in features.values()}, config.data.pair_tolerance)
-        skipped = self._unusable(skip=config.data.skip_unusable, way_on=". Mend them, or set data.skip_unusable=true")
-        self.notes = [f"Left out {problem}." for problem in skipped]
+        self.notes = [f"Left out {problem}." for problem in self._unusable(skip=config.data.skip_unusable)]
         self.recordings = {key: prints[0] for key, prints in self.prints.items()}
         utterances = self.corpus.utterances
         self._features = {name: feature.adapted(utterances) for name, feature in features.items()}
@@ -59,6 +59,14 @@ class DataModule(pl.LightningDataModule):
         )
         if converter and converter.models[0].origin.synthetic and not self.corpus.synthetic:
             self.notes.append("The converter was trained on the synthetic demo corpus.")
+        require(not options.enroll or all(u.speaker for u in utterances), "data.enroll needs each utterance's speaker.")
+        self._copies: dict[str, range] = {}
+        for key in sorted({key for fold in self.folds for key in fold.train}):
+            first = len(self.store.utterances)
+            self.store.utterances += augmented_copies(
+                self.store.utterances[self.rows[key]], self.recordings[key], options
+            )
+            self._copies[key] = range(first, len(self.store.utterances))
         self._selected: int | None = None
 
     def inputs_for(self, fold: int) -> Inputs:
@@ -66,7 +74,10 @@ class DataModule(pl.LightningDataModule):
             name: feature.through(self._converters[fold]) if isinstance(feature, Mapped) else feature
             for name, feature in self._features.items()
         }
-        return Inputs({slot: [features[name] for name in names] for slot, names in self.config.inputs.items()})
+        return Inputs(
+            {slot: [features[name] for name in names] for slot, names in self.config.inputs.items()},
+            enroll=self.config.data.enroll,
+        )
 
     def select(self, fold: int = 0) -> Spec:
         """Serve this fold from now on, and return the spec of a model for it."""
@@ -76,20 +87,28 @@ class DataModule(pl.LightningDataModule):
             self.inputs = self.inputs_for(fold)
             names = [name for names in self.config.inputs.values() for name in names]
             for name, feature in zip(names, self.inputs.features, strict=True):
-                self.store.extract(feature, self.rows.values(), f"Extracting {name}")
-            self._unusable()
+                self.store.extract(feature, range(len(self.store.utterances)), f"Extracting {name}")
+            failed = [row for row in self.store.failures if self.store.utterances[row].id in self.rows]
+            refuse("These utterances cannot be used:", [self.store.problem(row) for row in failed])
+            check_masks(self.config.data, self.inputs)
             train = self.side("train")
-            self.inputs.fit(self.store, train)
+            self.inputs.fit(self.store, train, self.config.data.pca)
             task = self.task_type.fit(self.corpus, self._utterances(train), self.inputs, self.config.train)
-            self.spec, self._selected = Spec(self.inputs.shapes, task), fold
+            self.spec, self._selected = Spec(self.inputs, task), fold
         return self.spec
 
     def setup(self, stage: str | None = None) -> None:
         self.select(self._selected or 0)
 
     def side(self, name: str) -> list[int]:
-        """The store's rows on the "train", "validation" or "test" side."""
-        return [self.rows[key] for key in getattr(self.fold, name)]
+        """The store's rows on the "train", "validation" or "test" side. Only the first has augmented copies."""
+        keys = getattr(self.fold, name)
+        return [self.rows[key] for key in keys] + [row for key in keys if name == "train" for row in self._copies[key]]
+
+    def groups(self, rows: Sequence[int]) -> list[str]:
+        """What a model's own cross-validation must keep together to mirror this fold's."""
+        field = self.fold.grouped_by
+        return [getattr(u, field) if field else self.recordings[u.id] for u in self._utterances(rows)]
 
     def batch(self, rows: Sequence[int]) -> Batch:
         return self.inputs.batch(self.store, rows) | self.spec.task.targets(self._utterances(rows))
@@ -101,7 +120,8 @@ class DataModule(pl.LightningDataModule):
 
     def train_dataloader(self) -> DataLoader:
         rows = self.side("train")
-        return self._loader(ShuffledBatches(rows, self.inputs.lengths(self.store, rows), self.config.train.batch_size))
+        batches = ShuffledBatches(rows, self.inputs.lengths(self.store, rows), self.config.train.batch_size)
+        return self._loader(batches, lambda rows: masked(self.batch(rows), self.config.data))
 
     def val_dataloader(self) -> DataLoader:
         return self._ordered_loader("validation")
@@ -111,20 +131,21 @@ class DataModule(pl.LightningDataModule):
 
     def _ordered_loader(self, name: str) -> DataLoader:
         rows = self.side(name)
-        return self._loader(batches_by_length(rows, self.inputs.lengths(self.store, rows)))
+        return self._loader(batches_by_length(rows, self.inputs.lengths(self.store, rows)), self.batch)
 
-    def _loader(self, batches: "ShuffledBatches | list[list[int]]") -> DataLoader:
-        return DataLoader(range(len(self.store.utterances)), batch_sampler=batches, collate_fn=self.batch)  # type: ignore[arg-type]
+    def _loader(self, batches: Iterable[list[int]], collate: Callable[[list[int]], Batch]) -> DataLoader:
+        rows: Any = range(len(self.store.utterances))
+        return DataLoader(rows, batch_sampler=batches, collate_fn=collate)
 
     def _utterances(self, rows: Sequence[int]) -> list[Utterance]:
         return [self.store.utterances[row] for row in rows]
 
-    def _unusable(self, *, skip: bool = False, way_on: str = "") -> list[str]:
+    def _unusable(self, *, skip: bool) -> list[str]:
         """Refuse the utterances that could not be read, or leave them out and say which."""
         failed = {key for key, row in self.rows.items() if row in self.store.failures}
         problems = [self.store.problem(self.rows[key]) for key in sorted(failed)]
         if not skip:
-            refuse(f"These utterances cannot be used{way_on}:", problems)
+            refuse("Mend these utterances, or leave them out with data.skip_unusable=true:", problems)
         if failed:
             self.rows = {key: row for key, row in self.rows.items() if key not in failed}
             require(self.rows, f"No utterance can be used. The first is {problems[0]}")

@@ -24,6 +24,7 @@ class Feature(ABC):
     """A dataclass whose fields are its options under `features.NAME.`."""
 
     source: ClassVar[str] = "audio"  # the field of the utterance that it reads
+    standardise: ClassVar[bool] = True  # False where a model needs the values as they are
     version: ClassVar[int] = 1  # part of the cache key and of saved models
 
     @property
@@ -50,9 +51,13 @@ class Feature(ABC):
         """All that decides the values, besides the utterance and the code's version."""
         return asdict(self)
 
+    def variant(self) -> str:
+        """Whatever about this machine changes the values a little, such as the precision in use."""
+        return ""
+
     @cached_property
     def key(self) -> str:
-        return digest(type(self).__module__, type(self).__name__, self.version, self.recipe())
+        return digest(type(self).__module__, type(self).__name__, self.version, self.recipe(), self.variant())
 
     def save(self, folder: Path) -> dict[str, Any]:
         """What `load` needs, as JSON. Any files go in `folder`."""

@@ -13,10 +13,14 @@ from emotion.features.store import FeatureStore
 Batch = dict[str, Tensor]  # each slot, with "<slot>_length" for a sequence
 Shape = list[int | None]  # of one utterance; None stands for time
 
+PCA_FRAMES = 50_000
+
 
 class Inputs:
-    def __init__(self, slots: dict[str, list[Feature]], state: dict[str, Tensor] | None = None) -> None:
-        self.slots = slots
+    def __init__(
+        self, slots: dict[str, list[Feature]], state: dict[str, Tensor] | None = None, *, enroll: bool = False
+    ) -> None:
+        self.slots, self.enroll = slots, enroll
         self.state = state or {}
         for slot, features in slots.items():
             mixed = len({feature.sequence for feature in features}) > 1
@@ -26,15 +30,24 @@ class Inputs:
     def features(self) -> list[Feature]:
         return [feature for features in self.slots.values() for feature in features]
 
+    @property
+    def altered(self) -> bool:
+        """Whether values are more than scaled."""
+        return self.enroll or any(f"{slot}.pca" in self.state for slot in self.slots)
+
     def is_sequence(self, slot: str) -> bool:
         return self.slots[slot][0].sequence
 
     @property
     def shapes(self) -> dict[str, Shape]:
-        return {s: [*[None] * self.is_sequence(s), *self.state[f"{s}.mean"].shape] for s in self.slots}
+        sizes = {
+            s: self.state[f"{s}.pca"].shape[1:] if f"{s}.pca" in self.state else self.state[f"{s}.mean"].shape
+            for s in self.slots
+        }
+        return {slot: [*[None] * self.is_sequence(slot), *size] for slot, size in sizes.items()}
 
-    def fit(self, store: FeatureStore, rows: Sequence[int]) -> None:
-        """Learn the scaling from these rows alone."""
+    def fit(self, store: FeatureStore, rows: Sequence[int], pca: int | None = None) -> None:
+        """Learn the scaling, and any projection, from these rows alone."""
         for slot in self.slots:
             count, total, squares = 0, torch.tensor(0.0), torch.tensor(0.0)
             for first in range(0, len(rows), 64):
@@ -44,8 +57,23 @@ class Inputs:
             mean = total / count
             deviation = (squares / count - mean**2).clamp(min=0).sqrt()
             constant = deviation <= 1e-6 * mean.abs()
+            if not pca and not all(feature.standardise for feature in self.slots[slot]):
+                mean, constant = torch.zeros_like(mean), torch.ones_like(constant)
             self.state[f"{slot}.mean"] = mean.float()
             self.state[f"{slot}.scale"] = deviation.masked_fill(constant, 1).float()
+            if pca:
+                self.state[f"{slot}.pca"] = self._principal_axes(store, rows, slot, pca)
+
+    def _principal_axes(self, store: FeatureStore, rows: Sequence[int], slot: str, count: int) -> Tensor:
+        from sklearn.decomposition import PCA
+
+        values = (self.batch(store, [row], [slot])[slot][0] for row in rows)
+        if self.is_sequence(slot):  # evenly spaced frames, to bound the memory
+            values = (frame for v in values for frame in v[:: len(v) * len(rows) // PCA_FRAMES + 1].clone())
+        matrix = torch.stack(list(values)).flatten(1)
+        require(count <= min(matrix.shape), f"data.pca can be at most {min(matrix.shape)} for this data.")
+        pca = PCA(count, random_state=0).fit(matrix.numpy())
+        return torch.from_numpy(pca.components_.T / pca.explained_variance_.mean() ** 0.5).float().contiguous()
 
     def batch(self, store: FeatureStore, rows: Sequence[int], slots: Iterable[str] | None = None) -> Batch:
         batch = {}
@@ -75,10 +103,15 @@ class Inputs:
         return {slot: values.flatten(1) for slot, values in pooled.items()}
 
     def _scaled(self, values: Tensor, slot: str) -> Tensor:
-        return (values - self.state[f"{slot}.mean"]).div_(self.state[f"{slot}.scale"])
+        values = (values - self.state[f"{slot}.mean"]).div_(self.state[f"{slot}.scale"])
+        return values.flatten(1) @ self.state[f"{slot}.pca"] if f"{slot}.pca" in self.state else values
+
+    def _value(self, store: FeatureStore, feature: Feature, row: int) -> Tensor:
+        value = store.value(feature, row)
+        return value - store.speaker_mean(feature, row) if self.enroll else value
 
     def _joined(self, store: FeatureStore, rows: Sequence[int], slot: str) -> list[Tensor]:
-        columns = [[store.value(feature, row) for row in rows] for feature in self.slots[slot]]
+        columns = [[self._value(store, feature, row) for row in rows] for feature in self.slots[slot]]
         if len(columns) == 1:
             return columns[0]
         if not self.is_sequence(slot):

@@ -2,8 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import astuple
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from emotion.errors import EmotionError, require
@@ -36,13 +38,17 @@ class Derived(Feature):
 class FeatureStore:
     """Utterances are known by their row in the list. Those that cannot be read end up in `failures`."""
 
-    def __init__(self, utterances: Sequence[Utterance], *, cached: bool = True) -> None:
+    def __init__(
+        self, utterances: Sequence[Utterance], *, cached: bool = True, enrolment: "FeatureStore | None" = None
+    ) -> None:
         self.utterances = list(utterances)
         self.failures: dict[int, str] = {}
         self._cached = cached
         self._values: dict[str, dict[int, Tensor | Path]] = {}
         self._digests: dict[Path, str | EmotionError] = {}
-        self._bytes = 0
+        self.nbytes = 0
+        self._enrolment = enrolment
+        self._means: dict[tuple[str, str | None], Tensor] = {}
 
     def extract(self, feature: Feature, rows: Iterable[int], title: str | None = None) -> None:
         values = self._values.setdefault(feature.key, {})
@@ -84,6 +90,19 @@ class FeatureStore:
         value = cache.read(held)
         return feature(self.utterances[row]) if value is None else value
 
+    def speaker_mean(self, feature: Feature, row: int) -> Tensor:
+        """Over the enrolment clips if there are any, and else over this store's clips of the row's speaker."""
+        if self._enrolment:
+            return self._enrolment.speaker_mean(feature, 0)
+        speaker = self.utterances[row].speaker
+        if (feature.key, speaker) not in self._means:
+            own = (n for n, u in enumerate(self.utterances) if u.speaker == speaker and not u.perturbation)
+            values = (self.value(feature, n) for n in own if n not in self.failures)
+            self._means[feature.key, speaker] = torch.stack(
+                [v.mean(0) if feature.sequence else v for v in values]
+            ).mean(0)
+        return self._means[feature.key, speaker]
+
     def problem(self, row: int) -> str:
         return f"{self.utterances[row].id}: {self.failures[row]}"
 
@@ -93,8 +112,8 @@ class FeatureStore:
         self.failures[row] = f"{file}: {cause}" if file and str(file) != utterance.id else str(cause)
 
     def _hold(self, value: Tensor, entry: Path) -> Tensor | Path:
-        self._bytes += value.nbytes
-        return value if self._bytes <= MEMORY_BYTES else entry
+        self.nbytes += value.nbytes
+        return value if self.nbytes <= MEMORY_BYTES else entry
 
     def _entries(self, feature: Feature, rows: list[int]) -> dict[int, Path]:
         """Cache entries, named by the files' bytes: a name or a date can outlive a rewrite."""
@@ -107,5 +126,6 @@ class FeatureStore:
             if isinstance(content, EmotionError):
                 self._fail(feature, row, content)
             else:
-                entries[row] = folder / digest(content, utterance.start, utterance.end)
+                changed = utterance.perturbation and feature.source == "audio" and astuple(utterance.perturbation)
+                entries[row] = folder / digest(content, utterance.start, utterance.end, changed or None)
         return entries

@@ -8,11 +8,12 @@ from typing import Any
 
 import torch
 
-from emotion.errors import EmotionError, require
+from emotion.errors import EmotionError, refuse, require
 from emotion.features.store import FeatureStore
 from emotion.files import read_json
 from emotion.inference.saved import SavedModel, check_format
-from emotion.inference.sources import Audio, OnError, PathLike, gather, paired
+from emotion.inference.sources import Audio, OnError, PathLike, gather, is_array, paired
+from emotion.utterance import Utterance
 
 CHUNK = 128  # utterances in memory at a time
 
@@ -21,7 +22,9 @@ Prediction = dict[str, Any]
 
 def load(run: PathLike) -> "Predictor":
     """Load a run, one of its folds, or a fold's `model` folder."""
-    return Predictor([SavedModel.load(folder) for folder in model_folders(Path(run))])
+    first, *others = model_folders(Path(run))
+    saved = SavedModel.load(first)
+    return Predictor([saved, *map(SavedModel.load, others if saved.model.averaged else [])])
 
 
 def model_folders(path: Path) -> list[Path]:
@@ -47,31 +50,58 @@ class Predictor:
         self.sources = {slot: {f.source for f in features} for slot, features in models[0].inputs.slots.items()}
 
     def predict(
-        self, audio: Audio, sample_rate: float | None = None, *, on_error: OnError | None = None
+        self,
+        audio: Audio,
+        sample_rate: float | None = None,
+        *,
+        enroll: Audio | None = None,
+        on_error: OnError | None = None,
     ) -> list[Prediction]:
         """One dict for each file, each file in a folder, or an array with its sample rate.
 
+        `enroll` is the speaker's own clips, for a run fitted with enrolment.
         A bad input raises EmotionError, unless `on_error` is given to receive it.
         """
-        return list(self.stream(audio, sample_rate, on_error=on_error))
+        return list(self.stream(audio, sample_rate, enroll=enroll, on_error=on_error))
 
     def stream(
-        self, audio: Audio, sample_rate: float | None = None, *, on_error: OnError | None = None
+        self,
+        audio: Audio,
+        sample_rate: float | None = None,
+        *,
+        enroll: Audio | None = None,
+        on_error: OnError | None = None,
     ) -> Iterator[Prediction]:
         """As `predict`, but yields each prediction when it is ready."""
-        report, sources = on_error or _raise, set().union(*self.sources.values())
-        utterances = gather(audio, sample_rate, sources, report)
-        if len(sources) > 1 and not self.task.any_slot:
-            utterances = paired(utterances)
+        report, enrolment = on_error or _raise, self._enrolment(enroll, sample_rate)
+        utterances = self._gather(audio, sample_rate, report)
         mark = {"synthetic": True} if self.synthetic else {}
         while chunk := list(islice(utterances, CHUNK)):
-            store = FeatureStore(chunk, cached=False)
+            store = FeatureStore(chunk, cached=False, enrolment=enrolment)
             predictions = self._predictions(store)
             for row, utterance in enumerate(chunk):
                 if row in store.failures:
                     report(EmotionError(store.problem(row)))
                 else:
                     yield {"file": utterance.id, **self.task.describe(predictions[row]), **mark}
+
+    def _gather(self, audio: Audio, sample_rate: float | None, report: OnError) -> Iterator[Utterance]:
+        sources = set().union(*self.sources.values())
+        utterances = gather(audio, sample_rate, sources, report)
+        return paired(utterances) if len(sources) > 1 and not self.task.any_slot else utterances
+
+    def _enrolment(self, clips: Audio | None, sample_rate: float | None) -> FeatureStore | None:
+        if not self.models[0].inputs.enroll:
+            require(clips is None, "This run was not fitted with data.enroll=true, so it cannot use --enroll.")
+            return None
+        if clips is None:
+            raise EmotionError("This run was fitted with enrolment. Give it clips of the same speaker with --enroll.")
+        store = FeatureStore(list(self._gather(clips, sample_rate if is_array(clips) else None, _raise)), cached=False)
+        require(len({u.speaker for u in store.utterances}) == 1, "--enroll takes the clips of one speaker.")
+        for feature in (feature for saved in self.models for feature in saved.inputs.features):
+            store.extract(feature, range(len(store.utterances)))
+        refuse("These enrolment clips cannot be used:", [store.problem(row) for row in store.failures])
+        return store
 
     def _predictions(self, store: FeatureStore) -> dict[int, torch.Tensor]:
         by_slots = defaultdict(list)

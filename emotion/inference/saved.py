@@ -56,8 +56,11 @@ class SavedModel:
     name: str
     options: dict[str, Any]
     model: Model
-    inputs: Inputs
     origin: Origin
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.model.spec.inputs
 
     @cached_property
     def digest(self) -> str:
@@ -83,15 +86,15 @@ class SavedModel:
                 "model": self.name,
                 "options": self.options,
                 "task": {"name": type(spec.task).__name__, **asdict(spec.task)},
-                "shapes": spec.shapes,
                 "inputs": {slot: [_save(f, draft) for f in fs] for slot, fs in self.inputs.slots.items()},
+                "enroll": self.inputs.enroll,
                 "origin": asdict(self.origin),
             }
             write_json(draft / "model.json", record)
             (draft / "model.safetensors").write_bytes(self._packed())
 
     def _packed(self) -> bytes:
-        tensors = {f"model.{key}": value for key, value in self.model.state_dict().items()}
+        tensors = {f"model.{key}": value for key, value in self.model.learned().items()}
         tensors |= {f"inputs.{key}": value for key, value in self.inputs.state.items()}
         return safetensors.torch.save({key: value.cpu().contiguous() for key, value in tensors.items()})
 
@@ -105,14 +108,13 @@ class SavedModel:
             for key, value in tensors.items():
                 owner, _, name = key.partition(".")
                 state[owner][name] = value
-            spec = Spec(record["shapes"], TASKS[record["task"].pop("name")](**record["task"]))
+            slots = {slot: [_load(entry, folder) for entry in es] for slot, es in record["inputs"].items()}
+            inputs = Inputs(slots, state["inputs"], enroll=record["enroll"])
+            spec = Spec(inputs, TASKS[record["task"].pop("name")](**record["task"]))
             with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random numbers alone
                 model = registry.models.load(record["model"])(spec, **record["options"])
-            model.load_state_dict(state["model"])
-            slots = {slot: [_load(entry, folder) for entry in es] for slot, es in record["inputs"].items()}
-            return cls(
-                record["model"], record["options"], model, Inputs(slots, state["inputs"]), Origin(**record["origin"])
-            )
+            model.restore(state["model"])
+            return cls(record["model"], record["options"], model, Origin(**record["origin"]))
         except (KeyError, TypeError, RuntimeError, OSError, safetensors.SafetensorError) as error:
             cause = " ".join(str(error).split())[:200]
             raise EmotionError(f"The model in {folder} is damaged or incomplete: {cause}") from error

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from typing_extensions import TypeIs
 
 from emotion.audio import AUDIO_SUFFIXES, from_array
 from emotion.corpora.manifest import Manifest
@@ -24,9 +25,13 @@ OnError = Callable[[EmotionError], None]
 SUFFIXES = {"audio": AUDIO_SUFFIXES, "ema": EMA_SUFFIXES}
 
 
+def is_array(audio: Audio) -> TypeIs[np.ndarray | torch.Tensor]:
+    return isinstance(audio, np.ndarray | torch.Tensor)
+
+
 def gather(audio: Audio, sample_rate: float | None, sources: Collection[str], report: OnError) -> Iterator[Utterance]:
     """An utterance for an array, for each file, each file of `sources` in a folder, and each row of a manifest."""
-    if isinstance(audio, np.ndarray | torch.Tensor):
+    if is_array(audio):
         if not sample_rate or sample_rate < 0:
             raise EmotionError("An array needs its sample rate: predict(array, sample_rate=16000).")
         array = audio.numpy(force=True) if isinstance(audio, torch.Tensor) else audio

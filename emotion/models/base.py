@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import pytorch_lightning as pl
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from emotion.corpora.base import Corpus
-from emotion.features.inputs import Batch, Shape
+from emotion.features.inputs import Batch, Inputs, Shape
 from emotion.options import TrainOptions
 from emotion.tasks import Classification, Task
 
@@ -18,8 +19,12 @@ WARM_UP = 0.1  # of all steps
 
 @dataclass(frozen=True)
 class Spec:
-    shapes: dict[str, Shape]  # by slot
+    inputs: Inputs
     task: Task
+
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        return self.inputs.shapes
 
 
 class Model(pl.LightningModule):
@@ -27,7 +32,8 @@ class Model(pl.LightningModule):
 
     inputs: ClassVar[dict[str, list[str]]]  # each slot's default features
     defaults: ClassVar[dict[str, Any]] = {}  # for other sections, such as {"train": {"epochs": 80}}
-    threads: ClassVar[int | None] = None  # CPU threads that one fold can use well; spare cores take other folds
+    light = False  # too small to keep several cores busy, so folds run side by side instead
+    averaged = True  # a run predicts with all its folds; a model too heavy for that uses the first
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
@@ -45,6 +51,16 @@ class Model(pl.LightningModule):
     @classmethod
     def task_type(cls, corpus: Corpus) -> type[Task]:
         return Classification
+
+    def learned(self) -> dict[str, Tensor]:
+        """The state without frozen weights, which construction gets again from their source."""
+        frozen = {name for name, weight in self.named_parameters() if not weight.requires_grad}
+        return {name: value for name, value in self.state_dict().items() if name not in frozen}
+
+    def restore(self, learned: dict[str, Tensor]) -> None:
+        if odd := learned.keys() ^ self.learned().keys():
+            raise KeyError(min(odd))
+        self.load_state_dict(learned, strict=False)
 
     def training_step(self, batch: Batch, index: int) -> Tensor | None:
         loss = self.task.loss(self(batch), batch)
@@ -88,3 +104,17 @@ class Model(pl.LightningModule):
 def frame_mask(batch: Batch, slot: str) -> Tensor:
     """(batch, frames): true on real frames, false on padding."""
     return torch.arange(batch[slot].shape[1], device=batch[slot].device) < batch[f"{slot}_length"][:, None]
+
+
+def masked_mean(x: Tensor, mask: Tensor | None) -> Tensor:
+    """Over the real frames of (batch, frames, ...)."""
+    if mask is None:
+        return x.mean(dim=1)
+    mask = mask.view(*mask.shape, *[1] * (x.ndim - 2))
+    return (x * mask).sum(dim=1) / mask.sum(dim=1)
+
+
+def mean_and_deviation(x: Tensor, mask: Tensor | None) -> Tensor:
+    """Over the real frames, joined along the last axis."""
+    mean = masked_mean(x, mask)
+    return torch.cat([mean, (masked_mean((x - mean[:, None]).square(), mask) + 1e-6).sqrt()], dim=-1)

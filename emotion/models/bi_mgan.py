@@ -6,7 +6,8 @@ doi:10.3785/j.issn.1008-973X.2023.09.018.
 Departures from the text:
 - The generator loss (equations 6 and 7) is read as BCE(D(G(x)), real) and the adversarial loss as
   equation 1's minimax form. Otherwise the two would be one.
-- The generators' inputs are noised in training; `configs/papers/bi_mgan.yaml` turns that off.
+- The generators have a second hidden layer, dropout and noised inputs, which validate better.
+  `configs/papers/bi_mgan.yaml` has the paper's.
 """
 
 from typing import Any, ClassVar, Literal
@@ -31,42 +32,51 @@ VARIANTS = {
 }
 
 
-def dense(inputs: int, hidden: int, outputs: int, activation: nn.Module) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, hidden), activation, nn.Linear(hidden, outputs))
+def generator(inputs: int, hidden: tuple[int, ...], outputs: int, dropout: float) -> nn.Module:
+    layers = nn.Sequential()
+    for size in hidden:
+        layers.extend([nn.Linear(inputs, size), nn.ReLU(), nn.Dropout(dropout)])
+        inputs = size
+    return layers.append(nn.Linear(inputs, outputs))
+
+
+def discriminator(inputs: int, hidden: int) -> nn.Module:
+    """Gives logits: a sigmoid followed by BCE is unsafe in mixed precision."""
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.LeakyReLU(0.2), nn.Linear(hidden, 1))
 
 
 class BiMGAN(Model):
     """Generators are named by the side that they make, discriminators by the side that they judge."""
 
     inputs: ClassVar = {"acoustic": ["mfcc_stats"], "articulatory": ["ema_stats"]}
-    defaults: ClassVar = {"train": {"epochs": 150, "batch_size": 32, "lr": 3e-3, "weight_decay": 0.1}}
-    threads = 1
+    defaults: ClassVar = {"train": {"epochs": 100, "batch_size": 32, "lr": 3e-3, "weight_decay": 2.0}}
+    light = True
 
     def __init__(
         self,
         spec: Spec,
         variant: Literal["gan", "cyclegan", "g", "m", "gm"] = "gm",
-        hidden: int = 512,
+        hidden: tuple[int, ...] = (256, 512),
         discriminator_hidden: int = 64,
         cycle_weight: float = 10.0,
         mapping_weight: float = 100.0,
-        noise: float = 0.2,
+        noise: float = 0.3,
+        dropout: float = 0.2,
         clip: float | None = None,
     ) -> None:
         super().__init__(spec)
-        require(min(hidden, discriminator_hidden) >= 1, "model.hidden and discriminator_hidden must be positive.")
+        require(min([*hidden, discriminator_hidden]) >= 1, "model.hidden and discriminator_hidden must be positive.")
         require(min(cycle_weight, mapping_weight, noise, clip or 0) >= 0, "No model. option can be negative.")
+        require(0 <= dropout < 1, "model.dropout goes from 0 to below 1.")
         self.automatic_optimization = False
         self.noise, self.clip = noise, clip
         weights = {"adversarial": 1.0, "cycle": cycle_weight, "generator": 1.0, "mapping": mapping_weight}
         self.weights = {name: weight for name, weight in weights.items() if name in VARIANTS[variant]}
         self.sizes = {side: spec.shapes[side][0] or 0 for side in OTHER}
         self.generators = nn.ModuleDict(
-            {side: dense(self.sizes[OTHER[side]], hidden, size, nn.ReLU()) for side, size in self.sizes.items()}
+            {side: generator(self.sizes[other], hidden, self.sizes[side], dropout) for side, other in OTHER.items()}
         )
-        self.discriminators = nn.ModuleDict(  # they give logits: a sigmoid and BCE are unsafe in mixed precision
-            {side: dense(size, discriminator_hidden, 1, nn.LeakyReLU(0.2)) for side, size in self.sizes.items()}
-        )
+        self.discriminators = nn.ModuleDict({s: discriminator(self.sizes[s], discriminator_hidden) for s in OTHER})
 
     @classmethod
     def task_type(cls, corpus: Corpus) -> type[Task]:

@@ -18,7 +18,7 @@ from torch.nn.functional import pad
 
 from emotion.errors import require
 from emotion.features.inputs import Batch
-from emotion.models.base import Model, Spec, frame_mask
+from emotion.models.base import Model, Spec, frame_mask, masked_mean, mean_and_deviation
 
 MAX_VALUES = 4096  # the first dense layer grows with the input
 
@@ -61,7 +61,7 @@ class DimensionAttention(nn.Module):
         self.dense = nn.Linear(channels, channels)
 
     def forward(self, z: Tensor, mask: Tensor | None) -> Tensor:
-        return z * self.dense(_mean(z, mask)).sigmoid()[:, None]
+        return z * self.dense(masked_mean(z, mask)).sigmoid()[:, None]
 
 
 class ResTCNFDA(Model):
@@ -69,7 +69,7 @@ class ResTCNFDA(Model):
 
     inputs: ClassVar = {"x": ["mfcc_stats"]}
     defaults: ClassVar = {"train": {"epochs": 50, "lr": 5e-3, "weight_decay": 0.3, "label_smoothing": 0.3}}
-    threads = 1
+    light = True
 
     def __init__(
         self,
@@ -125,10 +125,4 @@ class ResTCNFDA(Model):
             z = stage(z, mask)
         if not self.sequence:
             return self.head(z.flatten(1))  # averaging here would forget which value is which
-        mean = _mean(z, mask)
-        deviation = (_mean((z - mean[:, None]).square(), mask) + 1e-6).sqrt()
-        return self.head(torch.cat([mean, deviation], dim=1))
-
-
-def _mean(z: Tensor, mask: Tensor | None) -> Tensor:
-    return z.mean(1) if mask is None else (z * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+        return self.head(mean_and_deviation(z, mask))

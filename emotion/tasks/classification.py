@@ -91,12 +91,14 @@ class Classification(Task):
             "auc": float(torch.stack(areas).mean()) if areas else None,
         }
 
-    def baselines(self, train: Examples, validation: Examples, test: Examples) -> dict[str, Tensor]:
-        def pair(side: Examples) -> tuple[Tensor, Tensor]:
-            return side.vectors, one_hot(side.truth, len(self.labels)).float()
+    def least_squares(self, truth: Tensor) -> tuple[Tensor, Tensor]:
+        """Targets and row weights for a linear model."""
+        return one_hot(truth, len(self.labels)).float(), torch.tensor(self.weights)[truth]
 
-        weights = torch.tensor(self.weights)[train.truth]
-        linear = validated_ridge(pair(train), pair(validation), test.vectors, weights)
+    def baselines(self, train: Examples, validation: Examples, test: Examples) -> dict[str, Tensor]:
+        targets, weights = self.least_squares(train.truth)
+        validated = validation.vectors, self.least_squares(validation.truth)[0]
+        linear = validated_ridge((train.vectors, targets), validated, test.vectors, weights)
         priors = train.truth.bincount(minlength=len(self.labels)) / len(weights)
         return {"constant": priors.expand_as(linear), "linear": self.decode(linear)}
 

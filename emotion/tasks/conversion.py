@@ -42,6 +42,7 @@ class Conversion(Task):
 
     @classmethod
     def fit(cls, corpus: Corpus, train: Sequence[Utterance], inputs: Inputs, options: TrainOptions) -> Self:
+        require(not inputs.altered, "A converter answers in the features' own units: drop data.enroll and data.pca.")
         names = {}
         for side in SIDES:
             size, *others = inputs.shapes[side]

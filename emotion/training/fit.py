@@ -31,7 +31,7 @@ def fit(
     if run.holds(module, overwrite=overwrite) and run.finished:
         return run
     # Whatever the options or the data can break does so here, before an old run is touched.
-    module.config.build_model(module.select(0))
+    light = module.config.build_model(module.select(0)).light
     with quiet_lightning():
         make_trainer(module.config, [])
 
@@ -46,7 +46,7 @@ def fit(
             run.start(module)
         run.write_config(module)
         todo = [(*key, folder) for key, folder in folders.items() if not (folder / "result.json").is_file()]
-        run_jobs(_fit_fold, module, todo, jobs)
+        run_jobs(_fit_fold, module, todo, jobs, light)
         summarise(module, run.path, list(folders.values()))
     return run
 
@@ -57,7 +57,7 @@ def _fit_fold(data: DataModule, fold: int, seed: int, folder: Path) -> str:
     seen = [data.store.utterances[row] for row in data.side("train") + data.side("validation")]
     origin = Origin.of(data.corpus, seen, data.prints)
     remove(folder / "model")
-    SavedModel(config.name, config.model_options, model, data.inputs, origin).save(folder / "model")
+    SavedModel(config.name, config.model_options, model, origin).save(folder / "model")
 
     saved = SavedModel.load(folder / "model")  # so that every figure comes from the files that a user loads
     sides = {name: data.examples(name) for name in ("train", "validation", "test")}

@@ -18,19 +18,22 @@ from emotion.data.module import DataModule
 from emotion.errors import EmotionError
 from emotion.progress import console, progress_bar
 
+FEATURE_BYTES = 2**29  # over all default jobs; each works on a few copies of the features
+
 _data: DataModule  # a worker's own
 
 
-def run_jobs(work: Callable[..., str], data: DataModule, tasks: Sequence[tuple], jobs: int | None) -> None:
+def run_jobs(work: Callable[..., str], data: DataModule, tasks: Sequence[tuple], jobs: int | None, light: bool) -> None:
     """Call `work(data, *task)` for each task, and print what it returns."""
-    cores, useful = torch.get_num_threads(), data.config.model_class.threads
+    cores, room = torch.get_num_threads(), FEATURE_BYTES // (data.store.nbytes + 1)
+    useful = 1 if light and room > 1 else cores  # threads for one fold
     # A fork starts at once and shares the features. It is unsafe beside CUDA, and on macOS.
     fork = sys.platform == "linux" and not torch.cuda.is_available()
     if jobs is None:
-        jobs = cores // useful if useful and fork and not multiprocessing.current_process().daemon else 1
+        jobs = min(cores // useful, max(room, 1)) if fork and not multiprocessing.current_process().daemon else 1
     jobs = min(jobs, len(tasks))
     if jobs <= 1:
-        torch.set_num_threads(min(useful or cores, cores))
+        torch.set_num_threads(useful)
         try:
             for task in tasks:
                 console.print(work(data, *task))
@@ -38,7 +41,7 @@ def run_jobs(work: Callable[..., str], data: DataModule, tasks: Sequence[tuple],
             torch.set_num_threads(cores)
         return
 
-    threads = min(useful or cores, max(1, cores // jobs))
+    threads = min(useful, max(1, cores // jobs))
     fork &= threads == 1  # OpenMP's threads do not survive a fork
     context: Any = multiprocessing.get_context("fork" if fork else "spawn")
     started, stop = context.Value("i", 0), context.RawValue("b", False)

@@ -41,6 +41,8 @@ def summarise(data: DataModule, run: Path, folders: Sequence[Path]) -> None:
     write_text(run / "predictions.csv", to_csv([list(table), *zip(*table.values(), strict=True)]))
 
     split = protocol.describe(str(data.config.data.split), data.folds, corpus.utterances, data.recordings)
+    if data.config.data.enroll:
+        split["protocol"] += ", WITH ENROLMENT on each test speaker's own unlabelled clips"
     split["notes"] += data.notes
     summary = {
         "format": FORMAT,
@@ -49,6 +51,7 @@ def summarise(data: DataModule, run: Path, folders: Sequence[Path]) -> None:
         "corpus": corpus.name,
         "synthetic": corpus.synthetic,
         **split,
+        "enroll": data.config.data.enroll,
         "n": len(set(table["id"])),
         "speakers": len(set(speakers.values()) - {None}),
         "labels": corpus.labels,

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pytorch_lightning as pl
 import torch
@@ -47,7 +47,7 @@ class BestEpoch(pl.Callback):
         require(all(map(math.isfinite, row.values())), diverged)
         self.history.append(row)
         if self.best is row:
-            self.weights = {name: value.to("cpu", copy=True) for name, value in model.state_dict().items()}
+            self.weights = {name: value.to("cpu", copy=True) for name, value in cast(Model, model).learned().items()}
         elif self.patience and row["epoch"] - self.best["epoch"] >= self.patience:
             trainer.should_stop = True
 
@@ -86,7 +86,7 @@ def train(data: DataModule, seed: int, folder: Path) -> tuple[Model, int]:
         with _usual_interrupts(trainer):
             trainer.fit(model, data, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
     require(selection.history, "No epoch was validated, so none can be chosen. Check the trainer. options.")
-    model.load_state_dict(selection.weights)
+    model.restore(selection.weights)
     columns = list(selection.history[-1])
     write_text(folder / "history.csv", to_csv([columns, *([r.get(c) for c in columns] for r in selection.history)]))
     return model, int(selection.best["epoch"])

@@ -1,0 +1,55 @@
+"""Augmentation of the training side: changed copies of the audio, and masks on each batch's frames."""
+
+import random
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from emotion.errors import require
+from emotion.features.inputs import Batch, Inputs
+from emotion.options import DataOptions
+from emotion.perturbation import Perturbation
+from emotion.utterance import Utterance
+
+RANGES = {
+    "speed": ("speed", 0.9, 1.1),
+    "pitch": ("semitones", -2, 2),
+    "gain": ("gain_db", -6, 6),
+    "noise": ("snr_db", 15, 35),
+}
+MASK_SHARE = 0.15  # at most, of a clip's frames or of its bands
+
+
+def augmented_copies(utterance: Utterance, recording: str, options: DataOptions) -> list[Utterance]:
+    """They keep the original's id. Seeded by its content, they are the same in every run, and so are cached."""
+    ranges = [RANGES[name] for name in RANGES if name in options.augment]
+    copies = []
+    for number in range(options.copies if ranges else 0):
+        chance = random.Random(f"{recording}-{number}")
+        changes = {field: chance.uniform(low, high) for field, low, high in ranges}
+        copies.append(replace(utterance, perturbation=Perturbation(**changes, seed=chance.getrandbits(32))))
+    return copies
+
+
+def check_masks(options: DataOptions, inputs: Inputs) -> None:
+    masks, changes = set(options.augment) - RANGES.keys(), set(options.augment) & RANGES.keys()
+    require(not masks or any(map(inputs.is_sequence, inputs.slots)), "Masks need a frame sequence as input.")
+    require(not changes or any(f.source == "audio" for f in inputs.features), "This augmentation needs audio as input.")
+
+
+def masked(batch: Batch, options: DataOptions) -> Batch:
+    """One stretch of time or of bands in each sequence is set to the training mean, which is zero."""
+    for slot in [slot for slot in batch if f"{slot}_length" in batch]:
+        frames, lengths = batch[slot], batch[f"{slot}_length"]
+        if "time_mask" in options.augment:
+            frames[_stretch(lengths, frames.shape[1])] = 0
+        if "frequency_mask" in options.augment:
+            frames.movedim(-1, 1)[_stretch(torch.full_like(lengths, frames.shape[-1]), frames.shape[-1])] = 0
+    return batch
+
+
+def _stretch(sizes: Tensor, padded: int) -> Tensor:
+    widths = torch.rand(len(sizes)) * MASK_SHARE * sizes
+    offsets = torch.arange(padded) - (torch.rand(len(sizes)) * (sizes - widths))[:, None]
+    return (offsets >= 0) & (offsets < widths[:, None])
