@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from emotion.errors import require, unknown
 
-AUGMENTATIONS = ("speed", "pitch", "gain", "noise", "time_mask", "frequency_mask")
+AUGMENTATIONS = ("speed", "pitch", "gain", "noise", "crop", "time_mask", "frequency_mask")
 
 
 @dataclass

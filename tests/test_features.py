@@ -11,7 +11,7 @@ from scipy import stats
 
 from emotion.features import cache, store
 from emotion.features.fingerprint import AudioFingerprint
-from emotion.features.mfcc import MFCC, MFCCStats
+from emotion.features.spectral import MFCC, MFCCStats
 from emotion.features.store import FeatureStore
 from emotion.utterance import Utterance
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from emotion.errors import require
 from emotion.features.inputs import Batch, Inputs
@@ -18,6 +19,7 @@ RANGES = {
     "gain": ("gain_db", -6, 6),
     "noise": ("snr_db", 15, 35),
 }
+CROP_SHARE = 0.6  # of a clip's frames are kept
 MASK_SHARE = 0.15  # at most, of a clip's frames or of its bands
 
 
@@ -34,14 +36,21 @@ def augmented_copies(utterance: Utterance, recording: str, options: DataOptions)
 
 def check_masks(options: DataOptions, inputs: Inputs) -> None:
     masks, changes = set(options.augment) - RANGES.keys(), set(options.augment) & RANGES.keys()
-    require(not masks or any(map(inputs.is_sequence, inputs.slots)), "Masks need a frame sequence as input.")
+    require(not masks or any(map(inputs.is_sequence, inputs.slots)), "Crops and masks need a frame sequence as input.")
     require(not changes or any(f.source == "audio" for f in inputs.features), "This augmentation needs audio as input.")
 
 
 def masked(batch: Batch, options: DataOptions) -> Batch:
-    """One stretch of time or of bands in each sequence is set to the training mean, which is zero."""
+    """Each sequence cropped, or with one stretch of time or of bands set to the training mean, which is zero."""
     for slot in [slot for slot in batch if f"{slot}_length" in batch]:
         frames, lengths = batch[slot], batch[f"{slot}_length"]
+        if "crop" in options.augment:
+            kept = (lengths * CROP_SHARE).ceil().long()
+            starts = (torch.rand(len(kept)) * (lengths - kept + 1)).long()
+            frames = pad_sequence(
+                [x[a : a + n] for x, a, n in zip(frames, starts.tolist(), kept.tolist(), strict=True)], True
+            )
+            batch[slot], batch[f"{slot}_length"], lengths = frames, kept, kept
         if "time_mask" in options.augment:
             frames[_stretch(lengths, frames.shape[1])] = 0
         if "frequency_mask" in options.augment:

@@ -17,6 +17,7 @@ from emotion.audio import MIN_SAMPLES, SAMPLE_RATE, load_audio, trim_silence
 from emotion.errors import EmotionError, require
 from emotion.features.base import Feature, on_all_cores
 from emotion.features.inputs import batches_by_length
+from emotion.hardware import best_device, has_fast_bf16
 from emotion.pretrained.checkpoint import Checkpoint
 from emotion.pretrained.speech import Encoder, family
 from emotion.utterance import Utterance
@@ -50,15 +51,12 @@ class SpeechEncoder(Feature):
 
     @cached_property
     def dtype(self) -> torch.dtype:
-        if torch.cuda.is_available():
-            fast = torch.cuda.is_bf16_supported(including_emulation=False)
-        else:  # without these instructions bf16 is far slower than fp32
-            fast = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+        fast = has_fast_bf16(best_device())
         return torch.bfloat16 if self.precision == "bf16" or (self.precision == "auto" and fast) else torch.float32
 
     @cached_property
     def network(self) -> Encoder:
-        return self.build().to("cuda" if torch.cuda.is_available() else "cpu", self.dtype)
+        return self.build().to(best_device(), self.dtype)
 
     def build(self) -> Encoder:
         return family(self.checkpoint)(self.checkpoint, self.depth)
@@ -74,7 +72,7 @@ class SpeechEncoder(Feature):
         for first in range(0, len(utterances), CHUNK):
             clips = list(on_all_cores(self._windows, utterances[first : first + CHUNK]))
             windows = [window for clip in clips if isinstance(clip, list) for window in clip]
-            if torch.cuda.is_available():
+            if best_device() == "cuda":
                 encoded = self.encode_padded(network, windows)
             else:  # a clip to a core: as fast as batches, and no rounding depends on the neighbours
                 encoded = on_all_cores(lambda window: self._encode(network, [window])[0], windows)  # type: ignore[assignment]

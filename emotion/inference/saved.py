@@ -18,6 +18,7 @@ from emotion.features.base import Feature
 from emotion.features.inputs import Inputs, batches_by_length
 from emotion.features.store import FeatureStore
 from emotion.files import atomic, digest, read_json, write_json
+from emotion.hardware import best_device
 from emotion.models.base import Model, Spec
 from emotion.tasks import TASKS
 from emotion.utterance import Utterance
@@ -70,7 +71,7 @@ class SavedModel:
     def predict(self, store: FeatureStore, rows: Sequence[int], slots: Iterable[str] | None = None) -> Tensor:
         """Predictions for rows whose features are in the store. Always in full precision."""
         slots = slots or self.inputs.slots
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+        device = best_device()
         model, found = self.model.to(device).eval(), dict[int, Tensor]()
         with torch.no_grad():
             for part in batches_by_length(rows, self.inputs.lengths(store, rows, slots)):
@@ -84,7 +85,7 @@ class SavedModel:
             record = {
                 "format": FORMAT,
                 "model": self.name,
-                "options": self.options,
+                "options": {key: value for key, value in self.options.items() if key not in self.model.unsaved},
                 "task": {"name": type(spec.task).__name__, **asdict(spec.task)},
                 "inputs": {slot: [_save(f, draft) for f in fs] for slot, fs in self.inputs.slots.items()},
                 "enroll": self.inputs.enroll,

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from emotion.corpora.base import Corpus
+from emotion.errors import require
 from emotion.features.inputs import Batch, Inputs, Shape
 from emotion.options import TrainOptions
 from emotion.tasks import Classification, Task
@@ -32,6 +33,8 @@ class Model(pl.LightningModule):
 
     inputs: ClassVar[dict[str, list[str]]]  # each slot's default features
     defaults: ClassVar[dict[str, Any]] = {}  # for other sections, such as {"train": {"epochs": 80}}
+    unsaved: ClassVar[tuple[str, ...]] = ()  # options that only start training, such as a path
+    mixed_on_cpu: ClassVar[bool] = False  # whether its products are large enough to gain from bf16
     light = False  # too small to keep several cores busy, so folds run side by side instead
     averaged = True  # a run predicts with all its folds; a model too heavy for that uses the first
 
@@ -118,3 +121,10 @@ def mean_and_deviation(x: Tensor, mask: Tensor | None) -> Tensor:
     """Over the real frames, joined along the last axis."""
     mean = masked_mean(x, mask)
     return torch.cat([mean, (masked_mean((x - mean[:, None]).square(), mask) + 1e-6).sqrt()], dim=-1)
+
+
+def frame_values(spec: Spec, slot: str) -> int:
+    """How many values a frame has, in a slot that must hold a sequence."""
+    frames, *values = spec.shapes[slot]
+    require(frames is None, f"inputs.{slot} must be a frame sequence, such as mel, not one vector per utterance.")
+    return math.prod(size or 1 for size in values)

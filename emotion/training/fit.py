@@ -31,7 +31,10 @@ def fit(
     if run.holds(module, overwrite=overwrite) and run.finished:
         return run
     # Whatever the options or the data can break does so here, before an old run is touched.
-    light = module.config.build_model(module.select(0)).light
+    sample = module.config.build_model(module.select(0))
+    sample.setup("fit")
+    light = sample.light
+    del sample
     with quiet_lightning():
         make_trainer(module.config, [])
 

@@ -20,6 +20,7 @@ from emotion.config import Config
 from emotion.data.module import DataModule
 from emotion.errors import EmotionError, require
 from emotion.files import atomic, digest, write_text
+from emotion.hardware import best_device, has_fast_bf16
 from emotion.models.base import Model
 from emotion.progress import progress_bar
 from emotion.tables import to_csv
@@ -93,12 +94,14 @@ def train(data: DataModule, seed: int, folder: Path) -> tuple[Model, int]:
 
 
 def make_trainer(config: Config, callbacks: list[pl.Callback]) -> pl.Trainer:
-    cuda = torch.cuda.is_available() and config.trainer.get("accelerator") != "cpu"
-    mixed = "bf16-mixed" if cuda and torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+    device = "cpu" if config.trainer.get("accelerator") == "cpu" else best_device()
+    precision = "16-mixed" if device == "cuda" else "32-true"
+    if has_fast_bf16(device) and (device == "cuda" or config.model_class.mixed_on_cpu):
+        precision = "bf16-mixed"
     settings: dict[str, Any] = {
-        "accelerator": "cuda" if cuda else "cpu",
+        "accelerator": device,
         "devices": 1,
-        "precision": mixed if cuda else "32-true",
+        "precision": precision,
         "max_epochs": config.train.epochs,
         "logger": False,
         "enable_checkpointing": False,

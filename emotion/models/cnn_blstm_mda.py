@@ -1,0 +1,117 @@
+"""A CNN and a BLSTM side by side on a mel spectrogram, joined by mixed-distribution attention.
+
+Chen, Yu and Jia, Zhejiang Sci-Tech University: speech emotion recognition with mixed distributed attention
+and a hybrid neural network.
+
+Departures from the text:
+- Equations 12 to 14 are read from the prose: a learned matrix mixes the heads' similarities before the softmax.
+- The CNN's maps are averaged over time, which lets a clip of any length reach the dense layer.
+- The classifier also sees the CNN's vector; `configs/papers/cnn_blstm_mda.yaml` turns that off.
+"""
+
+import math
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import max_pool2d, pad
+
+from emotion.errors import require
+from emotion.features.inputs import Batch
+from emotion.models.base import Model, Spec, frame_mask, frame_values, masked_mean
+
+
+class CNN(nn.Module):
+    def __init__(self, bands: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.convolutions = nn.ModuleList([nn.Conv2d(1, 32, 5, padding=2), nn.Conv2d(32, 64, 5, padding=2)])
+        self.convolutions.to(memory_format=torch.channels_last)
+        self.dense = nn.Sequential(nn.Linear(64 * (bands // 4), width), nn.ReLU(), nn.Dropout(dropout))
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        def real(frames: int) -> Tensor:
+            return torch.arange(frames, device=x.device) < lengths[:, None]
+
+        x = pad(x, (0, 0, 0, -x.shape[1] % 16))[:, None]  # few distinct shapes: the CPU compiles a kernel for each
+        for convolution in self.convolutions:
+            x = max_pool2d(convolution(x * real(x.shape[2])[:, None, :, None]), 2).relu()
+            lengths = (lengths + 1) // 2
+        return self.dense(masked_mean(x.permute(0, 2, 3, 1).flatten(2), real(x.shape[2])))
+
+
+class BLSTM(nn.Module):
+    """Each clip is reversed within its own length: exact under padding, and much faster than packing."""
+
+    def __init__(self, inputs: int, units: int) -> None:
+        super().__init__()
+        self.onward, self.backward = (nn.LSTM(inputs, units, batch_first=True) for _ in range(2))
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        frames = torch.arange(x.shape[1], device=x.device)
+        reverse = ((lengths[:, None] - 1 - frames) % len(frames))[..., None]
+        backward = self.backward(x.take_along_dim(reverse, dim=1))[0].take_along_dim(reverse, dim=1)
+        return torch.cat([self.onward(x)[0], backward], dim=2)
+
+
+class Attention(nn.Module):
+    """Each head pools its projection of the BLSTM's frames y by their similarity to the CNN's vector C."""
+
+    def __init__(self, frame_width: int, context_width: int, heads: int, mixed: bool) -> None:
+        super().__init__()
+        self.heads, self.width = heads, heads * math.ceil(frame_width / heads)
+        self.projection = nn.Linear(frame_width, self.width)
+        self.query = nn.Linear(context_width, self.width, bias=False)  # W in equation 11
+        self.bias = nn.Parameter(torch.zeros(heads))
+        self.mixing = nn.Parameter(torch.eye(heads)) if mixed else None  # lambda in equation 12
+
+    def forward(self, y: Tensor, context: Tensor, mask: Tensor) -> Tensor:
+        y = self.projection(y).unflatten(2, (self.heads, -1))
+        query = self.query(context).unflatten(1, (self.heads, -1))
+        similarity = ((y * query[:, None]).sum(dim=3) + self.bias).tanh()  # (batch, frames, heads)
+        if self.mixing is not None:
+            similarity = similarity @ self.mixing
+        weights = similarity.masked_fill(~mask[..., None], -torch.inf).softmax(dim=1)
+        return (weights[..., None].to(y) * y).sum(dim=1).flatten(1)
+
+
+class CNNBLSTMMDA(Model):
+    inputs: ClassVar = {"x": ["mel"]}
+    defaults: ClassVar = {
+        "features": {"mel": {"n_mels": 40, "n_fft": 512, "frame": 512, "hop": 320}},
+        "data": {"augment": ["crop"]},
+        "train": {"epochs": 50, "batch_size": 16, "lr": 2e-3, "weight_decay": 0.1, "label_smoothing": 0.1},
+    }
+    light = mixed_on_cpu = True
+
+    def __init__(
+        self,
+        spec: Spec,
+        attention: Literal["none", "single", "multi", "mixed"] = "mixed",
+        heads: int = 32,
+        blstm: bool = True,
+        units: int = 128,
+        dense: int = 1024,
+        dropout: float = 0.5,
+        skip: bool = True,
+    ) -> None:
+        super().__init__(spec)
+        bands = frame_values(spec, "x")
+        require(min(heads, units, dense) >= 1, "model.heads, model.units and model.dense must be positive.")
+        require(bands >= 4 and 0 <= dropout < 1, "It needs 4 values a frame, and model.dropout from 0 to below 1.")
+        self.cnn = CNN(bands, dense, dropout)
+        self.blstm = BLSTM(bands, units) if blstm else None
+        self.attention, width = None, 2 * units * blstm
+        if blstm and attention != "none":
+            self.attention = Attention(width, dense, 1 if attention == "single" else heads, attention == "mixed")
+            width = self.attention.width
+        self.skip = skip or self.attention is None
+        self.head = nn.Linear(width + dense * self.skip, spec.task.outputs)
+
+    def forward(self, batch: Batch) -> Tensor:
+        x, mask = batch["x"].flatten(2), frame_mask(batch, "x")
+        context = self.cnn(x, batch["x_length"])
+        parts = [context] if self.skip else []
+        if self.blstm:
+            y = self.blstm(x, batch["x_length"])
+            parts.append(self.attention(y, context, mask) if self.attention else masked_mean(y, mask))
+        return self.head(torch.cat(parts, dim=1))
