@@ -22,7 +22,9 @@ AUDIO_SUFFIXES = frozenset(
 def load_audio(utterance: Utterance) -> np.ndarray:
     """The utterance's samples. Errors give the cause, and leave naming the utterance to the caller."""
     samples = _read(utterance) if utterance.samples is None else utterance.samples
-    return utterance.perturbation.apply(samples, SAMPLE_RATE) if utterance.perturbation else samples
+    for perturbation in utterance.perturbations:
+        samples = perturbation.apply(samples, SAMPLE_RATE)
+    return samples
 
 
 def _read(utterance: Utterance) -> np.ndarray:

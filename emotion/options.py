@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Literal
 
 from emotion.errors import require, unknown
 
+COLOURS = ("white", "pink")
 AUGMENTATIONS = ("speed", "pitch", "gain", "noise", "crop", "time_mask", "frequency_mask")
 
 
@@ -18,6 +20,8 @@ class DataOptions:
     speaker_pattern: str | None = None
     merge: dict[str, str] = field(default_factory=dict)
     labels: list[str] = field(default_factory=list)
+    excited: Literal["merge", "keep", "drop"] = "merge"
+    improvised: bool = False
     skip_unusable: bool = False
     pair_tolerance: float = 0.25
     converter: str | None = None
@@ -28,6 +32,9 @@ class DataOptions:
     holdout: float = 0.2
     augment: list[str] = field(default_factory=list)
     copies: int = 1
+    noise: str | None = None
+    snr: float = 0.0
+    noise_side: Literal["test", "both"] = "test"
     pca: int | None = None
     enroll: bool = False
 
@@ -35,6 +42,8 @@ class DataOptions:
         require(self.folds >= 2, "--folds must be at least 2. For a single test set, use --split holdout.")
         require(0 < self.validation <= 0.5, "data.validation must be above 0 and at most 0.5.")
         require(0 < self.holdout <= 0.5, "data.holdout must be above 0 and at most 0.5.")
+        require(-60 <= self.snr <= 100, "data.snr must be from -60 to 100 dB.")
+        require(self.noise or not self.snr, "data.snr needs data.noise: white, pink, or audio files.")
         require(self.copies >= 1, "data.copies must be at least 1.")
         require(self.pca is None or self.pca >= 1, "data.pca must be at least 1.")
         for name in set(self.augment) - set(AUGMENTATIONS):

@@ -19,7 +19,8 @@ class Utterance:
     start: float | None = None  # seconds into the file
     end: float | None = None
     ema: Path | None = None
-    perturbation: Perturbation | None = None  # of an augmented copy
+    text: str | None = None
+    perturbations: tuple[Perturbation, ...] = ()  # of an augmented or noisy copy
     samples: np.ndarray | None = field(default=None, compare=False, repr=False)  # 16 kHz, in place of `audio`
 
     @property

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+import torch
+import transformers
 
 import emotion
 from emotion import cli
@@ -75,3 +77,51 @@ def write_manifest(path, utterances, columns=("audio", "label", "speaker")):
 
 def weights(run, fold=0):
     return (run.path / f"fold-{fold}/model/model.safetensors").read_bytes()
+
+
+def tiny_encoder(folder, family, **settings):
+    """A random four-layer speech encoder, saved as transformers saves one."""
+    torch.manual_seed(0)
+    if family == "Whisper":
+        heads = {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "encoder_ffn_dim": 32}
+        config = transformers.WhisperConfig(d_model=16, encoder_layers=4, decoder_layers=1, init_std=0.2, **heads)
+    else:
+        config = getattr(transformers, f"{family}Config")(
+            hidden_size=16,
+            num_hidden_layers=4,
+            num_attention_heads=2,
+            intermediate_size=32,
+            conv_dim=[8] * 7,
+            num_conv_pos_embeddings=16,
+            num_conv_pos_embedding_groups=2,
+            initializer_range=0.2,
+            **settings,
+        )
+    model = getattr(transformers, f"{family}Model")(config).eval()
+    model.save_pretrained(folder)
+    return model
+
+
+@pytest.fixture(scope="session")
+def tiny_whisper(tmp_path_factory):
+    tiny_encoder(folder := tmp_path_factory.mktemp("whisper"), "Whisper")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def converter(tmp_path_factory):
+    return emotion.fit(
+        "bi_mgan", split="random", folds=2, options=["train.epochs=30"], out=tmp_path_factory.mktemp("gan")
+    )
+
+
+def build(model, *options):
+    """An untrained model for the demo corpus's first fold, with its data."""
+    config = emotion.configure(model, options=options)
+    data = emotion.DataModule(config)
+    torch.manual_seed(0)
+    return config.build_model(data.select()), data
+
+
+def probabilities(predictions):
+    return np.array([list(prediction["probabilities"].values()) for prediction in predictions])

@@ -145,6 +145,61 @@ def test_the_demo_is_the_same_every_time(demo):
     assert read("again").synthetic
 
 
+def test_casia_in_both_layouts():
+    corpus = read(tree("wangzhe/angry/201.wav", "wangzhe/sad/201.wav", "ZhaoZuoxiang/sad/201.wav"))
+    Path("corpus/wangzhe/sad/201.peak").write_text("")
+    assert corpus.name == "casia" and brief(read("corpus")) == [
+        ("ZhaoZuoxiang/sad/201", "sad", "ZhaoZuoxiang"),
+        ("wangzhe/angry/201", "angry", "wangzhe"),
+        ("wangzhe/sad/201", "sad", "wangzhe"),
+    ]
+    write_noise("flat/angry/201-angry-wangzhe.wav")
+    assert brief(read("flat")) == [("201-angry-wangzhe", "angry", "wangzhe")]
+
+
+@pytest.fixture
+def iemocap():
+    dialogs = {"Ses01F_impro01": ["ang", "exc", "xxx"], "Ses05M_script01_1b": ["hap", "fru", "neu"]}
+    for dialog, emotions in dialogs.items():
+        session = Path(f"corpus/Session{dialog[4]}")
+        names = [f"{dialog}_{'MFM'[n]}00{n}" for n in range(3)]
+        ratings = [
+            f"[6.29 - 8.23]\t{n}\t{e}\t[2.5, 2.5, 2.5]\nC-E2:\tNeutral;\t()\n"
+            for n, e in zip(names, emotions, strict=True)
+        ]
+        files = {
+            f"EmoEvaluation/{dialog}.txt": "% [START_TIME - END_TIME] TURN_NAME EMOTION [V, A, D]\n\n"
+            + "\n".join(ratings),
+            f"EmoEvaluation/._{dialog}.txt": "[\0",
+            f"EmoEvaluation/Categorical/{dialog}_e2_cat.txt": "[not a rating",
+            f"transcriptions/{dialog}.txt": f"{names[0]} [006.2901-008.2357]: Excuse me: now.\nM: Mm-hmm.\n",
+        }
+        for name, text in files.items():
+            (session / "dialog" / name).parent.mkdir(parents=True, exist_ok=True)
+            (session / "dialog" / name).write_text(text)
+        for name in names:
+            write_noise(session / f"sentences/wav/{dialog}/{name}.wav")
+    return "corpus"
+
+
+def test_iemocap(iemocap):
+    corpus = read(iemocap)
+    assert (corpus.name, corpus.split) == ("iemocap", "session")
+    assert [(u.label, u.speaker, u.session) for u in corpus.utterances] == [
+        ("happy", "Ses01F", "01"),
+        ("angry", "Ses01M", "01"),
+        ("happy", "Ses05M", "05"),
+        ("neutral", "Ses05M", "05"),
+    ]
+    assert corpus.utterances[1].text == "Excuse me: now." and all(u.audio.stem == u.id for u in corpus.utterances)
+    assert read(iemocap, excited="keep").labels == ["angry", "excited", "happy", "neutral"]
+    assert read(iemocap, excited="drop", improvised=True).labels == ["angry"]
+    assert read(iemocap, labels=["frustrated", "angry"]).labels == ["angry", "frustrated"]
+    Path("corpus/Session1/dialog/EmoEvaluation/Ses01F_impro01.txt").write_text("[6.29 - 8.23]\tSes01F_imp")
+    with pytest.raises(EmotionError, match=r"Ses01F_impro01\.txt, line 1"):
+        read(iemocap)
+
+
 @pytest.fixture
 def served(tmp_path, monkeypatch):
     """EMO-DB's download, pointed at a one-clip archive on a loopback server."""

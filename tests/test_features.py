@@ -11,7 +11,7 @@ from scipy import stats
 
 from emotion.features import cache, store
 from emotion.features.fingerprint import AudioFingerprint
-from emotion.features.spectral import MFCC, MFCCStats
+from emotion.features.spectral import MFCC, Mel, MelDeltas, MelMFCC, MFCCStats
 from emotion.features.store import FeatureStore
 from emotion.utterance import Utterance
 
@@ -39,6 +39,20 @@ def reference_mfcc(path, htk=True):
 @pytest.mark.parametrize("htk", [True, False])
 def test_mfccs_agree_with_librosa(demo, htk):
     np.testing.assert_allclose(MFCC(htk=htk)(demo[0]).T, reference_mfcc(demo[0].audio, htk), atol=5e-3)
+
+
+def test_mel_bands_and_deltas_agree_with_librosa(demo):
+    samples = librosa.effects.preemphasis(soundfile.read(demo[0].audio)[0], zi=0)
+    power = librosa.feature.melspectrogram(
+        y=samples, sr=16000, n_fft=512, win_length=400, hop_length=160, window="hamming", n_mels=64, htk=True
+    )
+    mel = librosa.power_to_db(power)
+    np.testing.assert_allclose(Mel()(demo[0]).T, mel, atol=1e-2)
+    np.testing.assert_allclose(
+        MelDeltas()(demo[0])[:, 1].T, librosa.feature.delta(mel, width=5, mode="nearest"), atol=1e-2
+    )
+    assert MelMFCC()(demo[0]).shape == (mel.shape[1], 80)
+    np.testing.assert_allclose(MelMFCC()(demo[0])[:, :15].T, librosa.feature.mfcc(S=mel, n_mfcc=15), atol=1e-2)
 
 
 def test_statistics_agree_with_scipy_on_real_speech(real_data):

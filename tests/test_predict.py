@@ -5,14 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from conftest import in_new_process
+from conftest import in_new_process, probabilities
 
 import emotion
 from emotion import EmotionError
-
-
-def probabilities(predictions):
-    return np.array([list(prediction["probabilities"].values()) for prediction in predictions])
 
 
 def test_a_moved_run_gives_each_folds_rows_again_in_a_new_process(demo):

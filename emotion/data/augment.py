@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -29,15 +30,16 @@ def augmented_copies(utterance: Utterance, recording: str, options: DataOptions)
     copies = []
     for number in range(options.copies if ranges else 0):
         chance = random.Random(f"{recording}-{number}")
-        changes = {field: chance.uniform(low, high) for field, low, high in ranges}
-        copies.append(replace(utterance, perturbation=Perturbation(**changes, seed=chance.getrandbits(32))))
+        changes: dict[str, Any] = {field: chance.uniform(low, high) for field, low, high in ranges}
+        copies.append(replace(utterance, perturbations=(Perturbation(**changes, seed=chance.getrandbits(32)),)))
     return copies
 
 
-def check_masks(options: DataOptions, inputs: Inputs) -> None:
+def check_augmentation(options: DataOptions, inputs: Inputs) -> None:
     masks, changes = set(options.augment) - RANGES.keys(), set(options.augment) & RANGES.keys()
     require(not masks or any(map(inputs.is_sequence, inputs.slots)), "Crops and masks need a frame sequence as input.")
-    require(not changes or any(f.source == "audio" for f in inputs.features), "This augmentation needs audio as input.")
+    audio = any(feature.source == "audio" for feature in inputs.features)
+    require(audio or not (changes or options.noise), "Noise and changed copies need audio as input.")
 
 
 def masked(batch: Batch, options: DataOptions) -> Batch:

@@ -1,5 +1,6 @@
 """The LightningDataModule that serves every corpus, one fold at a time."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +13,9 @@ from torch.utils.data import DataLoader
 
 from emotion.config import Config
 from emotion.corpora import read_corpus
-from emotion.data.augment import augmented_copies, check_masks, masked
+from emotion.data.augment import augmented_copies, check_augmentation, masked
 from emotion.data.converter import Converter
+from emotion.data.noise import Noise
 from emotion.data.recordings import survey
 from emotion.data.splits import PROTOCOLS, Fold, default_split, make_folds
 from emotion.errors import refuse, require, some
@@ -21,7 +23,7 @@ from emotion.features.inputs import Batch, Inputs, batches_by_length
 from emotion.features.store import FeatureStore
 from emotion.inference.mapped import Mapped
 from emotion.models.base import Spec
-from emotion.options import DataOptions
+from emotion.options import COLOURS, DataOptions
 from emotion.tasks.base import Examples
 from emotion.utterance import Utterance
 
@@ -60,14 +62,21 @@ class DataModule(pl.LightningDataModule):
         if converter and converter.models[0].origin.synthetic and not self.corpus.synthetic:
             self.notes.append("The converter was trained on the synthetic demo corpus.")
         require(not options.enroll or all(u.speaker for u in utterances), "data.enroll needs each utterance's speaker.")
-        self._copies: dict[str, range] = {}
-        for key in sorted({key for fold in self.folds for key in fold.train}):
-            first = len(self.store.utterances)
-            self.store.utterances += augmented_copies(
-                self.store.utterances[self.rows[key]], self.recordings[key], options
-            )
-            self._copies[key] = range(first, len(self.store.utterances))
+        self._sides = self._copies(options)
         self._selected: int | None = None
+
+    def _copies(self, options: DataOptions) -> dict[str, dict[str, list[int]]]:
+        """The store's rows that stand for each id on each side: it or its noisy twin, and in training its copies."""
+        noise, sides = Noise(options) if options.noise else None, defaultdict[str, dict](dict)
+        trained = {key for fold in self.folds for key in fold.train}
+        for key, row in self.rows.items():
+            utterance, recording = self.store.utterances[row], self.recordings[key]
+            copies = augmented_copies(utterance, recording, options) if key in trained else []
+            sides["test"][key] = [self.store.add(noise.added_to(utterance, recording)) if noise else row]
+            if noise and options.noise_side == "both":
+                copies, (row,) = [noise.added_to(copy, recording) for copy in copies], sides["test"][key]
+            sides["validation"][key], sides["train"][key] = [row], [row, *map(self.store.add, copies)]
+        return sides
 
     def inputs_for(self, fold: int) -> Inputs:
         features = {
@@ -90,7 +99,7 @@ class DataModule(pl.LightningDataModule):
                 self.store.extract(feature, range(len(self.store.utterances)), f"Extracting {name}")
             failed = [row for row in self.store.failures if self.store.utterances[row].id in self.rows]
             refuse("These utterances cannot be used:", [self.store.problem(row) for row in failed])
-            check_masks(self.config.data, self.inputs)
+            check_augmentation(self.config.data, self.inputs)
             train = self.side("train")
             self.inputs.fit(self.store, train, self.config.data.pca)
             task = self.task_type.fit(self.corpus, self._utterances(train), self.inputs, self.config.train)
@@ -102,8 +111,7 @@ class DataModule(pl.LightningDataModule):
 
     def side(self, name: str) -> list[int]:
         """The store's rows on the "train", "validation" or "test" side. Only the first has augmented copies."""
-        keys = getattr(self.fold, name)
-        return [self.rows[key] for key in keys] + [row for key in keys if name == "train" for row in self._copies[key]]
+        return [row for key in getattr(self.fold, name) for row in self._sides[name][key]]
 
     def groups(self, rows: Sequence[int]) -> list[str]:
         """What a model's own cross-validation must keep together to mirror this fold's."""
@@ -135,7 +143,8 @@ class DataModule(pl.LightningDataModule):
 
     def _loader(self, batches: Iterable[list[int]], collate: Callable[[list[int]], Batch]) -> DataLoader:
         rows: Any = range(len(self.store.utterances))
-        return DataLoader(rows, batch_sampler=batches, collate_fn=collate)
+        # Its own generator: a draw from the global one would come at another moment in a resumed fold.
+        return DataLoader(rows, batch_sampler=batches, collate_fn=collate, generator=torch.Generator())
 
     def _utterances(self, rows: Sequence[int]) -> list[Utterance]:
         return [self.store.utterances[row] for row in rows]
@@ -175,8 +184,8 @@ class ShuffledBatches:
 def _absolute(options: DataOptions) -> DataOptions:
     """With absolute paths, so that the config repeats the run from any folder."""
     paths: dict[str, Any] = {}
-    for key in ("source", "root", "converter", "split"):
+    for key in ("source", "root", "converter", "split", "noise"):
         name = getattr(options, key)
-        if name and name not in ("demo", *PROTOCOLS) and (path := Path(name).expanduser()).exists():
+        if name and name not in ("demo", *PROTOCOLS, *COLOURS) and (path := Path(name).expanduser()).exists():
             paths[key] = str(path.resolve())
     return replace(options, **paths)

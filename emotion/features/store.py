@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple
 from pathlib import Path
 
 import torch
@@ -50,6 +49,10 @@ class FeatureStore:
         self._enrolment = enrolment
         self._means: dict[tuple[str, str | None], Tensor] = {}
 
+    def add(self, utterance: Utterance) -> int:
+        self.utterances.append(utterance)
+        return len(self.utterances) - 1
+
     def extract(self, feature: Feature, rows: Iterable[int], title: str | None = None) -> None:
         values = self._values.setdefault(feature.key, {})
         todo = [row for row in rows if row not in values and row not in self.failures]
@@ -96,7 +99,7 @@ class FeatureStore:
             return self._enrolment.speaker_mean(feature, 0)
         speaker = self.utterances[row].speaker
         if (feature.key, speaker) not in self._means:
-            own = (n for n, u in enumerate(self.utterances) if u.speaker == speaker and not u.perturbation)
+            own = (n for n, u in enumerate(self.utterances) if u.speaker == speaker and not u.perturbations)
             values = (self.value(feature, n) for n in own if n not in self.failures)
             self._means[feature.key, speaker] = torch.stack(
                 [v.mean(0) if feature.sequence else v for v in values]
@@ -126,6 +129,8 @@ class FeatureStore:
             if isinstance(content, EmotionError):
                 self._fail(feature, row, content)
             else:
-                changed = utterance.perturbation and feature.source == "audio" and astuple(utterance.perturbation)
-                entries[row] = folder / digest(content, utterance.start, utterance.end, changed or None)
+                changes = (
+                    repr(utterance.perturbations) if utterance.perturbations and feature.source == "audio" else None
+                )
+                entries[row] = folder / digest(content, utterance.start, utterance.end, changes)
         return entries

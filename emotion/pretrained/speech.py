@@ -3,6 +3,7 @@
 State 0 is the embedded input, and state n is the output of layer n, as in transformers' `hidden_states`.
 """
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -70,6 +71,7 @@ class Wav2Vec2(Encoder):
         self.norm = nn.Identity() if stock.config.do_stable_layer_norm else stock.encoder.layer_norm
         if parametrize.is_parametrized(self.positions.conv):  # or its weight is renormalised for every clip
             parametrize.remove_parametrizations(self.positions.conv, "weight")
+            self.positions.conv.weight = nn.Parameter(self.positions.conv.weight, requires_grad=False)
 
     def embed(self, waveform: Tensor) -> Tensor:
         if self.normalise:
@@ -88,6 +90,7 @@ class WavLM(Wav2Vec2):
 
     def states(self, hidden: Tensor, mask: Tensor | None = None, first: int = 0) -> Iterator[Tensor]:
         yield hidden
+        warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")  # transformers' own call
         attention: Any = self.layers[0].attention  # every layer shares its relative position bias
         bias = attention.compute_bias(hidden.shape[1], hidden.shape[1]).repeat(len(hidden), 1, 1)
         for layer in self.layers[first:]:

@@ -98,11 +98,11 @@ def default_folder(data: DataModule) -> Path:
 def identity(data: DataModule) -> dict[str, str]:
     """What must be unchanged for a run to resume. Data is known by content, so it may move."""
     config = data.config.to_dict()
-    config["data"] |= dict.fromkeys(["source", "root", "split", "converter"])
+    config["data"] |= dict.fromkeys(["source", "root", "split", "converter", "noise"])
     utterances = [(u.id, u.label, u.speaker, u.session, data.prints[u.id]) for u in data.corpus.utterances]
     features = [[feature.key for feature in data.inputs_for(fold).features] for fold in range(len(data.folds))]
     return {
         "config": digest(config, features),
-        "corpus": digest(utterances),
+        "corpus": digest(utterances, [repr(u.perturbations) for u in data.store.utterances]),
         "split": digest([asdict(fold) for fold in data.folds]),
     }

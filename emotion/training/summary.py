@@ -41,7 +41,10 @@ def summarise(data: DataModule, run: Path, folders: Sequence[Path]) -> None:
     write_text(run / "predictions.csv", to_csv([list(table), *zip(*table.values(), strict=True)]))
 
     split = protocol.describe(str(data.config.data.split), data.folds, corpus.utterances, data.recordings)
-    if data.config.data.enroll:
+    if (options := data.config.data).noise:
+        sides = "all sides" if options.noise_side == "both" else "the test side"
+        split["protocol"] += f", {Path(options.noise).name} noise at {options.snr:g} dB on {sides}"
+    if options.enroll:
         split["protocol"] += ", WITH ENROLMENT on each test speaker's own unlabelled clips"
     split["notes"] += data.notes
     summary = {

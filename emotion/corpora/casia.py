@@ -1,0 +1,38 @@
+"""The CASIA Chinese emotional corpus: four speakers, six emotions. Sold by the Chinese Academy of Sciences.
+
+Copies come as `<speaker>/<emotion>/201.wav` or as `<emotion>/201-angry-<speaker>.wav`.
+"""
+
+import re
+from pathlib import Path
+
+from emotion.audio import AUDIO_SUFFIXES
+from emotion.corpora.base import SUBSETS, Reader, file_ids
+from emotion.errors import refuse
+from emotion.files import find_files
+from emotion.options import DataOptions
+from emotion.utterance import Utterance
+
+EMOTION = "(?P<emotion>angry|fear|happy|neutral|sad|surprise)"
+LAYOUTS = [
+    re.compile(rf"(.*/)?(?P<speaker>[^/]+)/{EMOTION}/\d{{3}}", re.IGNORECASE),
+    re.compile(rf"(.*/)?\d+-{EMOTION}-(?P<speaker>[^/]+)", re.IGNORECASE),
+]
+
+
+class Casia(Reader):
+    def recognises(self, path: Path) -> bool:
+        names = list(_names(path).values())
+        # train/angry/001.wav fits the first layout too, but is a user's own corpus.
+        return bool(names) and all(name and name["speaker"].lower() not in SUBSETS for name in names)
+
+    def read(self, path: Path, options: DataOptions) -> list[Utterance]:
+        names = _names(path)
+        refuse("These files are not named as in CASIA:", [str(file) for file in names if not names[file]], limit=5)
+        ids = file_ids(list(names), path)
+        return [Utterance(ids[f], f, name["emotion"].lower(), name["speaker"]) for f, name in names.items() if name]
+
+
+def _names(path: Path) -> dict[Path, re.Match[str] | None]:
+    stems = {file: file.relative_to(path).with_suffix("").as_posix() for file in find_files(path, AUDIO_SUFFIXES)}
+    return {file: LAYOUTS[0].fullmatch(stem) or LAYOUTS[1].fullmatch(stem) for file, stem in stems.items()}

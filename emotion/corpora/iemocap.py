@@ -1,0 +1,74 @@
+"""IEMOCAP: five sessions of English dialogues, each between two actors. By licence from sail.usc.edu/iemocap.
+
+Labels are in `SessionN/dialog/EmoEvaluation/`, texts in `SessionN/dialog/transcriptions/`, and audio in
+`SessionN/sentences/wav/<dialog>/`.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from emotion.audio import AUDIO_SUFFIXES
+from emotion.corpora.base import Reader
+from emotion.errors import refuse
+from emotion.files import find_files
+from emotion.options import DataOptions
+from emotion.utterance import Utterance
+
+USUAL = {"ang": "angry", "hap": "happy", "neu": "neutral", "sad": "sad"}
+EMOTIONS = USUAL | {
+    "exc": "excited",
+    "fru": "frustrated",
+    "fea": "fearful",
+    "sur": "surprised",
+    "dis": "disgusted",
+    "oth": "other",
+}
+NO_AGREEMENT = "xxx"
+# In Ses01F_impro01_M003 the last field tells who speaks; the F before it is who wore the markers.
+RATING = re.compile(r"\[[^]]*\]\s+(?P<id>Ses(?P<session>\d\d)[FM]_\w+_(?P<sex>[FM])\d+)\s+(?P<emotion>\w+)\s+\[.*\]\s*")
+TEXT = re.compile(r"(?P<id>Ses\w+) \[[^]]*\]:(?P<text>.*)")
+
+
+class Iemocap(Reader):
+    split = "session"
+
+    def recognises(self, path: Path) -> bool:
+        return bool(_sessions(path))
+
+    def read(self, path: Path, options: DataOptions) -> list[Utterance]:
+        emotions = EMOTIONS | ({"exc": "happy"} if options.excited == "merge" else {})
+        if not options.labels:  # else the user picks from all of them
+            wanted = {*USUAL.values(), *map(str.casefold, options.merge)} | (
+                {"excited"} if options.excited == "keep" else set()
+            )
+            emotions = {code: name for code, name in emotions.items() if name in wanted}
+        utterances, problems = [], []
+        for session in _sessions(path):
+            audio = {file.stem: file for file in find_files(session / "sentences/wav", AUDIO_SUFFIXES)}
+            lines = (TEXT.match(line) for _, line in _lines(session / "dialog/transcriptions"))
+            texts = {line["id"]: line["text"].strip() for line in lines if line}
+            for place, line in _lines(session / "dialog/EmoEvaluation"):
+                if not line.startswith("["):  # a heading, or one annotator's rating
+                    continue
+                rating = RATING.fullmatch(line)
+                if not rating or rating["emotion"] not in (*EMOTIONS, NO_AGREEMENT):
+                    problems.append(f"{place}: not a rating")
+                elif rating["emotion"] in emotions and ("impro" in rating["id"] or not options.improvised):
+                    key, number = rating["id"], rating["session"]
+                    label, speaker = emotions[rating["emotion"]], f"Ses{number}{rating['sex']}"
+                    utterances.append(Utterance(key, audio.get(key), label, speaker, number, text=texts.get(key)))
+        refuse(f"{path} has lines that cannot be read:", problems)
+        return utterances
+
+
+def _sessions(path: Path) -> list[Path]:
+    found = [*path.glob("Session[1-5]"), *path.glob("IEMOCAP*/Session[1-5]")]
+    return sorted(folder for folder in found if (folder / "dialog/EmoEvaluation").is_dir())
+
+
+def _lines(folder: Path) -> Iterator[tuple[str, str]]:
+    """Of the folder's own files: its sub-folders hold each annotator's ratings."""
+    for file in sorted(folder.glob("Ses*.txt")):
+        for number, line in enumerate(file.read_text("utf-8-sig", "replace").splitlines(), start=1):
+            yield f"{file.name}, line {number}", line
