@@ -56,6 +56,7 @@ class TrainOptions:
     batch_size: int = 64
     lr: float = 1e-3
     weight_decay: float = 0.0
+    bucket: int = 8
     cosine: bool = True
     patience: int | None = None
     balance: bool = True
@@ -66,6 +67,7 @@ class TrainOptions:
     def __post_init__(self) -> None:
         require(self.epochs >= 1, "train.epochs must be at least 1.")
         require(self.batch_size >= 2, "train.batch_size must be at least 2.")
+        require(self.bucket >= 1, "train.bucket must be at least 1.")
         require(0 < self.lr < math.inf, "train.lr must be a number above 0.")
         require(0 <= self.weight_decay < math.inf, "train.weight_decay must be a number from 0 up.")
         require(self.patience is None or self.patience >= 1, "train.patience must be at least 1.")

@@ -20,7 +20,7 @@ RANGES = {
     "gain": ("gain_db", -6, 6),
     "noise": ("snr_db", 15, 35),
 }
-CROP_SHARE = 0.6  # of a clip's frames are kept
+CROP_SHARE = 0.5  # at least, of a clip's frames are kept
 MASK_SHARE = 0.15  # at most, of a clip's frames or of its bands
 
 
@@ -47,7 +47,7 @@ def masked(batch: Batch, options: DataOptions) -> Batch:
     for slot in [slot for slot in batch if f"{slot}_length" in batch]:
         frames, lengths = batch[slot], batch[f"{slot}_length"]
         if "crop" in options.augment:
-            kept = (lengths * CROP_SHARE).ceil().long()
+            kept = (lengths * torch.empty(len(lengths)).uniform_(CROP_SHARE, 1)).ceil().long()
             starts = (torch.rand(len(kept)) * (lengths - kept + 1)).long()
             frames = pad_sequence(
                 [x[a : a + n] for x, a, n in zip(frames, starts.tolist(), kept.tolist(), strict=True)], True

@@ -1,19 +1,19 @@
 """The LightningDataModule that serves every corpus, one fold at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from torch import Tensor
 from torch.utils.data import DataLoader
 
 from emotion.config import Config
 from emotion.corpora import read_corpus
 from emotion.data.augment import augmented_copies, check_augmentation, masked
+from emotion.data.batches import ShuffledBatches
 from emotion.data.converter import Converter
 from emotion.data.noise import Noise
 from emotion.data.recordings import survey
@@ -128,7 +128,7 @@ class DataModule(pl.LightningDataModule):
 
     def train_dataloader(self) -> DataLoader:
         rows = self.side("train")
-        batches = ShuffledBatches(rows, self.inputs.lengths(self.store, rows), self.config.train.batch_size)
+        batches = ShuffledBatches(rows, self.inputs.lengths(self.store, rows), self.config.train)
         return self._loader(batches, lambda rows: masked(self.batch(rows), self.config.data))
 
     def val_dataloader(self) -> DataLoader:
@@ -161,24 +161,6 @@ class DataModule(pl.LightningDataModule):
             self.corpus = replace(self.corpus, utterances=self._utterances(list(self.rows.values())))
             self.task_type.check(self.corpus)
         return problems
-
-
-class ShuffledBatches:
-    """Batches of nearly equal size, so none has a single row, and of similar lengths, so little is padding."""
-
-    def __init__(self, rows: list[int], lengths: Tensor, batch_size: int) -> None:
-        self.rows, self.lengths = torch.tensor(rows), lengths
-        self.count = max(1, min(-(-len(rows) // batch_size), len(rows) // 2))
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __iter__(self) -> Iterator[list[int]]:
-        # The jitter keeps batches changing, and mixed where length goes with the label.
-        order = (self.lengths * (1 + torch.rand(len(self.rows)) / 2)).argsort()
-        batches = self.rows[order].tensor_split(self.count)
-        for index in torch.randperm(self.count).tolist():
-            yield batches[index].tolist()
 
 
 def _absolute(options: DataOptions) -> DataOptions:

@@ -8,11 +8,12 @@ Departures from the text:
 - The 25 mel values among the LSTM's 80 come from a bank of 25 filters.
 """
 
+import math
 from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
+from torch.nn.functional import adaptive_avg_pool2d, interpolate
 
 from emotion.errors import require
 from emotion.features.inputs import Batch
@@ -23,16 +24,17 @@ Branches = Literal["both", "fcn", "lstm"]
 
 
 class FCN(nn.Module):
-    def __init__(self, trunk: Trunk, size: tuple[int, ...], width: int) -> None:
+    def __init__(self, trunk: Trunk, size: tuple[int, ...], width: int, bands: int) -> None:
         super().__init__()
-        self.trunk, self.size = trunk, size
-        self.convolution = nn.Conv2d(trunk.channels, width, 1)
+        self.trunk, self.size, self.bands = trunk, size, bands
+        self.convolution = nn.Conv2d(trunk.channels, math.ceil(width / bands), 1)
+        self.width = self.convolution.out_channels * bands
 
     def forward(self, batch: Batch) -> Tensor:
         clips = zip(batch["picture"], batch["picture_length"].tolist(), strict=True)
         pictures = [interpolate(x[:n].permute(1, 2, 0)[None], self.size, mode="bilinear") for x, n in clips]
         maps = self.trunk(torch.cat(pictures).contiguous(memory_format=torch.channels_last))
-        return self.convolution(maps).relu().mean(dim=(2, 3))
+        return adaptive_avg_pool2d(self.convolution(maps).relu(), (self.bands, 1)).flatten(1)
 
 
 class LSTM(nn.Module):
@@ -67,6 +69,7 @@ class FCNLSTM(Model):
         size: tuple[int, ...] = (96, 128),
         dense: bool = False,
         width: int = 1024,
+        bands: int = 4,
         units: int = 128,
         fusion: Literal["plain", "weighted"] = "weighted",
         dropout: float = 0.3,
@@ -74,15 +77,15 @@ class FCNLSTM(Model):
         super().__init__(spec)
         least = 63 if trunk == "alexnet" else 32
         require(len(size) == 2 and min(size) >= least, f"model.size is [bands,frames], each at least {least}.")
-        require(min(width, units) >= 1, "model.width and model.units must be positive.")
+        require(min(width, bands, units) >= 1, "model.width, model.bands and model.units must be positive.")
         require(0 <= dropout < 1, "model.dropout goes from 0 to below 1.")
         self.trunk, self.weights = (trunk, stage, size, dense), weights
         self.started = nn.Buffer(torch.tensor(False))
         self.branches, widths = nn.ModuleDict(), []
         if "picture" in spec.shapes:
             require(spec.shapes["picture"][:-1] == [None, 3], "inputs.picture needs three planes, as mel_deltas has.")
-            self.branches["fcn"] = FCN(Trunk(*self.trunk), size, width)
-            widths.append(width)
+            self.branches["fcn"] = fcn = FCN(Trunk(*self.trunk), size, width, bands)
+            widths.append(fcn.width)
         if "frames" in spec.shapes:
             self.branches["lstm"] = LSTM(frame_values(spec, "frames"), units)
             widths.append(units)

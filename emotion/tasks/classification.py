@@ -65,7 +65,8 @@ class Classification(Task):
         # The Brier score follows accuracy, but unlike it does not jump on a small validation set.
         share = 1 / (truth.bincount()[truth] * len(truth.unique()))
         brier = (predictions - one_hot(truth, len(self.labels))).square().sum(dim=1)
-        return {"error": float(share @ brier), "ua": float(share @ (predictions.argmax(1) == truth).float())}
+        hits = (predictions.argmax(1) == truth).float()
+        return {"error": float(share @ brier), "ua": float(share @ hits), "wa": float(hits.mean())}
 
     def columns(self, predictions: Tensor, truth: Tensor) -> Columns:
         return {

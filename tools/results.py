@@ -1,0 +1,45 @@
+"""Measured figures as data in docs/results/, and the tables that docs/results.md shows of them."""
+
+import json
+import os
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+Row = dict[str, str | float | None]
+
+
+def publish(name: str, rows: list[Row]) -> None:
+    """Store a table, and put it between its markers in the page."""
+    record = {"hardware": hardware(), "torch": version("torch"), "rows": rows}
+    (DOCS / "results" / f"{name}.json").write_text(json.dumps(record, indent=1, ensure_ascii=False) + "\n", "utf-8")
+    print(markdown(rows), flush=True)
+    page = DOCS / "results.md"
+    page.write_text(filled(page.read_text("utf-8")), "utf-8")
+
+
+def filled(page: str) -> str:
+    def table(match: re.Match[str]) -> str:
+        file = DOCS / "results" / f"{match[1]}.json"
+        body = markdown(json.loads(file.read_bytes())["rows"]) if file.exists() else ""
+        return f"<!-- {match[1]} -->\n{body}<!-- end -->"
+
+    return re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", table, page, flags=re.DOTALL)
+
+
+def markdown(rows: list[Row]) -> str:
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    lines = [columns, ["---"] * len(columns), *(["" if r.get(c) is None else str(r[c]) for c in columns] for r in rows)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def hardware() -> str:
+    import torch
+
+    processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+    return f"{processor}, {os.cpu_count()} cores" + (
+        f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
+    )

@@ -1,0 +1,31 @@
+"""Print Nkululeko's UA with whisper-base and an SVM, leaving one speaker out: `nkululeko_svm.py EMODB_FOLDER`."""
+
+import sys
+from pathlib import Path
+
+from nkululeko.nkululeko import doit
+
+files = sorted(Path(sys.argv[1]).rglob("*.wav"))
+speakers, emotions = sorted({file.name[:2] for file in files}), sorted({file.name[5] for file in files})
+rows = "".join(f"{file},s{file.name[:2]},{file.name[5]}\n" for file in files)
+Path("emodb.csv").write_text(f"file,speaker,emotion\n{rows}")
+Path("peer.ini").write_text(f"""
+[EXP]
+root = ./
+name = peer
+[DATA]
+databases = ['emodb']
+emodb = ./emodb.csv
+emodb.type = csv
+emodb.absolute_path = True
+emodb.split_strategy = speaker_split
+target = emotion
+labels = {emotions}
+[FEATS]
+type = ['whisper-base']
+scale = standard
+[MODEL]
+type = svm
+logo = {len(speakers)}
+""")
+print(doit("peer.ini")[0])
