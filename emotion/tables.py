@@ -36,7 +36,7 @@ def read_table(path: Path, keys: Collection[str], encoding: str = "utf-8-sig") -
             return _json_lines(path, text)
         heads = [list(islice(_split(text, separator), HEADER_WITHIN_ROWS)) for separator in ",;\t|"]
         choice, header = _header(path, heads, keys)
-        return _table(path, list(_split(text, ",;\t|"[choice])), header)
+        return _table(path, _all_rows(path, text, ",;\t|"[choice]), header)
     except (UnicodeError, LookupError) as error:
         raise EmotionError(
             f"{path} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or name its encoding, "
@@ -46,8 +46,19 @@ def read_table(path: Path, keys: Collection[str], encoding: str = "utf-8-sig") -
         raise EmotionError(f"{path} is not a table: {error}") from error
 
 
-def _split(text: str, separator: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _split(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _all_rows(path: Path, text: str, separator: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    try:
+        rows.extend(_split(text, separator, strict=True))  # or an unclosed quote swallows the rows after it
+    except csv.Error as error:
+        raise EmotionError(
+            f"{path}, row {len(rows) + 1}: a cell opens with a quote, and does not end with one."
+        ) from error
+    return rows
 
 
 def _workbook_rows(path: Path) -> list[list[str]]:

@@ -39,14 +39,14 @@ def test_a_copy_stays_on_its_originals_side():
     assert len(data.batch(data.side("train")[:3])["x"].unique(dim=0)) == 3
 
 
-@pytest.mark.parametrize(("name", "axis"), [("time_mask", 2), ("frequency_mask", 1)])
-def test_masks_touch_training_batches_only(name, axis):
-    def blank_share(loader):
-        batch = next(iter(loader))
-        return (batch["x"][:, : batch["x_length"].min()] == 0).all(dim=axis).float().mean()
-
+@pytest.mark.parametrize(("name", "across"), [("time_mask", 2), ("frequency_mask", 1)])
+def test_masks_touch_training_batches_only(name, across):
     _, data = build("restcn_fda", "inputs.x=mel", f"data.augment=[{name}]")
-    assert blank_share(data.val_dataloader()) == 0 < blank_share(data.train_dataloader()) < 0.2
+    rows = data.side("train")[:16]
+    clean = data.batch(rows)["x"]
+    changed = data.train_dataloader().collate_fn(rows)["x"] != clean
+    assert 0 < changed.float().mean() < 0.15 and torch.equal(changed.any(across), changed.all(across))
+    assert torch.equal(data.val_dataloader().collate_fn(rows)["x"], clean)
     with pytest.raises(EmotionError, match="frame sequence"):
         build("restcn_fda", f"data.augment=[{name}]")
 
@@ -81,3 +81,10 @@ def test_noise_on_the_test_side_or_on_both():
     assert weights(clean) == weights(test) != weights(both)
     assert test.scores["ua"] < min(clean.scores["ua"], both.scores["ua"])
     assert "white noise at -3 dB on the test side" in test.summary["protocol"]
+
+
+def test_a_speaker_enrols_under_the_same_noise():
+    _, data = build("restcn_fda", "data.enroll=true", "data.noise=white", "data.augment=[gain]")
+    (feature,), rows = data.inputs.features, data.side("test")[:24]
+    own = torch.stack([data.store.value(feature, row) for row in rows]).mean(0)
+    torch.testing.assert_close(data.store.speaker_mean(feature, rows[0]), own)

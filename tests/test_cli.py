@@ -43,6 +43,7 @@ def test_fit_prints_a_table_and_no_chatter():
         ("fit --model restcn_fda --data wrong.csv data.columns.audio=clip", "clip"),
         ("fit --model restcn_fda --config none.yaml", "none.yaml"),
         ("fit --model restcn_fda --precision 12", "12"),
+        ("fit --model bi_mgan --out run trainer.gradient_clip_val=1", "gradient clipping"),
         ("predict nowhere a.wav", "nowhere"),
     ],
 )

@@ -176,6 +176,8 @@ def test_leaks_are_refused(converter, demo):
         emotion.fit("restcn_fda", converter=converter.path, options=["data.split_seed=1"])
     with pytest.raises(EmotionError, match="trained on the test speaker"):
         emotion.fit("restcn_fda", write_manifest("a.csv", quieter_copies(demo)), converter=converter.path)
+    with pytest.raises(EmotionError, match="replace the converter"):
+        emotion.fit("restcn_fda", converter=converter.path, out=converter.path, overwrite=True)
     with pytest.raises(EmotionError, match="needs --converter"):
         emotion.fit("restcn_fda", options=["inputs.x=mapped_acoustic"])
 

@@ -237,3 +237,16 @@ def test_a_broken_download_leaves_nothing(served):
 def test_escaped_text_is_no_formula_and_reads_back(text):
     assert not escape(text).startswith(("=", "@", "+a", "-a"))
     assert unescape(escape(text)) == text
+
+
+def test_an_unclosed_quote_swallows_no_rows():
+    with pytest.raises(EmotionError, match=r"row 2: .* quote"):
+        read(table('audio\tlabel\tnote\nclips/a.wav\tsad\t"Well\nclips/b.wav\tsad\t\n'))
+
+
+def test_a_users_own_arrangement_of_a_known_corpus_is_not_overridden():
+    root = tree("good/03a01Fa.wav", "bad/03a01Wa.wav", "bad/03a01Ta.wav")
+    with pytest.raises(EmotionError, match="--corpus folders"):
+        read(root)
+    assert read(root, corpus="folders").labels == ["bad", "good"]
+    assert read(root, corpus="emodb").labels == ["anger", "happiness", "sadness"]

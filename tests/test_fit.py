@@ -158,3 +158,8 @@ def test_the_datamodule_works_with_a_stock_trainer():
 @pytest.mark.parametrize(("corpus", "floor"), [("ravdess", 0.68), ("emodb", 0.74)])
 def test_real_speech_meets_the_floor(real_data, corpus, floor):
     assert emotion.fit("restcn_fda", real_data / corpus, split="random").scores["wa"] >= floor
+
+
+@pytest.mark.parametrize("options", [{"gradient_clip_val": 1, "precision": "bf16-mixed"}, {"max_epochs": -1}])
+def test_trainer_options_still_train(options):
+    assert fit(options={"trainer": options, "train": {"epochs": 10, "patience": 3}}).scores["ua"] > 0.5

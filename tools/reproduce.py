@@ -174,7 +174,7 @@ class Tables:
             "learned": "model.filters=learned",
             "mel, no batch norm": "model.batch_norm=false",
         }.items():
-            yield {"filters": name} | self._short("fbank_cnn", 60, options)
+            yield {"filters": name} | self._short("fbank_cnn", 20, options)
 
     def cnn_blstm_mda(self) -> Iterator[Row]:
         variants = {

@@ -7,6 +7,7 @@ model:
   units: 128
   dense: 1024
   dropout: 0.5
+  batch_norm: false
   skip: false
 features:
   mel: {n_mels: 40, n_fft: 256, frame: 256, hop: 128, window: hamming, preemphasis: 0.97, htk: false}

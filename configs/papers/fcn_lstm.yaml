@@ -7,6 +7,7 @@ model:
   weights: pretrained
   size: [227, 227]
   width: 1024
+  bands: 1
   units: 1024
   fusion: weighted
   dropout: 0.7

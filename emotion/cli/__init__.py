@@ -1,6 +1,6 @@
 """The `emotion` command. Each command imports what it needs, so that `--help` and `list` answer at once."""
 
-import os
+import io
 import re
 import sys
 from enum import StrEnum
@@ -135,10 +135,10 @@ def main() -> None:
             else argument
             for before, argument in zip(["", *arguments], arguments, strict=False)
         ]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would write a redirected stream in a local code page
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="emotion")
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (EmotionError, OSError) as error:
         _complain(error)
         sys.exit(2)

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from emotion.audio import AUDIO_SUFFIXES
 from emotion.corpora.download import Download
-from emotion.errors import EmotionError
+from emotion.errors import EmotionError, require, some
 from emotion.files import find_files
 from emotion.options import DataOptions
 from emotion.utterance import Utterance
@@ -75,7 +75,21 @@ class CodedNames(Reader):
             if (name := self.pattern.fullmatch(file.stem)) and self.is_speech(file.relative_to(path)):
                 label = self.emotions[name["emotion"].upper()]
                 utterances.setdefault(file.stem.lower(), Utterance(file.stem, file, label, name["speaker"]))
+        if not options.corpus:
+            self._check_guess(path, files, list(utterances.values()))
         return list(utterances.values())
+
+    def _check_guess(self, path: Path, files: list[Path], utterances: list[Utterance]) -> None:
+        """Refuse a folder that may be a user's own arrangement of these files."""
+        name = type(self).__name__.lower()
+        choice = f"Say --corpus {name} to go by the file names, or --corpus folders to go by the folders."
+        strays = [file.name for file in files if not self.pattern.fullmatch(file.stem)]
+        require(not strays, f"{path} is mostly {name}, but not {some(strays, 3)}. {choice}")
+        pairs = {(u.label, u.audio and u.audio.parent) for u in utterances}
+        labels, folders = ({pair[side] for pair in pairs} for side in (0, 1))
+        require(
+            not 1 < len(folders) < len(labels) == len(pairs), f"{path} groups {name}'s emotions by folder. {choice}"
+        )
 
 
 def file_ids(files: Sequence[Path], root: Path) -> dict[Path, str]:

@@ -43,7 +43,7 @@ def check_augmentation(options: DataOptions, inputs: Inputs) -> None:
 
 
 def masked(batch: Batch, options: DataOptions) -> Batch:
-    """Each sequence cropped, or with one stretch of time or of bands set to the training mean, which is zero."""
+    """Each sequence cropped, or with one stretch of time or of bands set to the batch's mean."""
     for slot in [slot for slot in batch if f"{slot}_length" in batch]:
         frames, lengths = batch[slot], batch[f"{slot}_length"]
         if "crop" in options.augment:
@@ -54,10 +54,17 @@ def masked(batch: Batch, options: DataOptions) -> Batch:
             )
             batch[slot], batch[f"{slot}_length"], lengths = frames, kept, kept
         if "time_mask" in options.augment:
-            frames[_stretch(lengths, frames.shape[1])] = 0
+            batch[slot] = _blanked(batch[slot], lengths, _stretch(lengths, frames.shape[1]), axis=1)
         if "frequency_mask" in options.augment:
-            frames.movedim(-1, 1)[_stretch(torch.full_like(lengths, frames.shape[-1]), frames.shape[-1])] = 0
+            bands = frames.shape[-1]
+            batch[slot] = _blanked(batch[slot], lengths, _stretch(torch.full_like(lengths, bands), bands), axis=-1)
     return batch
+
+
+def _blanked(frames: Tensor, lengths: Tensor, stretch: Tensor, axis: int) -> Tensor:
+    shape = [len(frames)] + [1] * (frames.ndim - 1)
+    shape[axis] = -1
+    return torch.where(stretch.view(shape), frames.sum(dim=(0, 1)) / lengths.sum(), frames)
 
 
 def _stretch(sizes: Tensor, padded: int) -> Tensor:

@@ -57,5 +57,5 @@ class Converter:
             return safe
         raise EmotionError(
             f"The converter {self.path} trained on the test {leak(self.models[0])}, so scores would leak. "
-            "On its own corpus, leave out --split to inherit its folds, or train it with this split."
+            "On its own corpus, leave out --split to inherit its folds. If two people share a name, rename one."
         )

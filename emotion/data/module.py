@@ -44,14 +44,18 @@ class DataModule(pl.LightningDataModule):
         self.store = FeatureStore(self.corpus.utterances)
         self.rows = {utterance.id: row for row, utterance in enumerate(self.corpus.utterances)}
         self.prints = survey(self.store, {f.source for f in features.values()}, config.data.pair_tolerance)
+        self._features = {name: feature.adapted(self.corpus.utterances) for name, feature in features.items()}
+        for feature in self._features.values():
+            if feature.source != "audio" and not isinstance(feature, Mapped):  # these can refuse a readable file
+                self.store.extract(feature, self.rows.values())
         self.notes = [f"Left out {problem}." for problem in self._unusable(skip=config.data.skip_unusable)]
         self.recordings = {key: prints[0] for key, prints in self.prints.items()}
         utterances = self.corpus.utterances
-        self._features = {name: feature.adapted(utterances) for name, feature in features.items()}
 
         options = _absolute(config.data)
         if converter and (inherited := converter.inherit(options, self.prints)):
             options, self.folds = inherited
+            self.notes.append("The folds are the converter's.")
         else:
             options = replace(options, split=options.split or default_split(self.corpus))
             self.folds = make_folds(utterances, self.recordings, options)
@@ -69,13 +73,19 @@ class DataModule(pl.LightningDataModule):
         """The store's rows that stand for each id on each side: it or its noisy twin, and in training its copies."""
         noise, sides = Noise(options) if options.noise else None, defaultdict[str, dict](dict)
         trained = {key for fold in self.folds for key in fold.train}
+        enrolment = defaultdict[tuple[str | None, bool], list[int]](list)
         for key, row in self.rows.items():
             utterance, recording = self.store.utterances[row], self.recordings[key]
             copies = augmented_copies(utterance, recording, options) if key in trained else []
-            sides["test"][key] = [self.store.add(noise.added_to(utterance, recording)) if noise else row]
+            tested = self.store.add(noise.added_to(utterance, recording)) if noise else row
             if noise and options.noise_side == "both":
-                copies, (row,) = [noise.added_to(copy, recording) for copy in copies], sides["test"][key]
-            sides["validation"][key], sides["train"][key] = [row], [row, *map(self.store.add, copies)]
+                copies, row = [noise.added_to(copy, recording) for copy in copies], tested
+            sides["test"][key], sides["validation"][key] = [tested], [row]
+            sides["train"][key] = [row, *map(self.store.add, copies)]
+            for rows in {tested: [tested], row: sides["train"][key]}.values():
+                # A speaker enrols under the same noise, and without the augmented copies.
+                (own := enrolment[utterance.speaker, rows[0] == tested]).append(rows[0])
+                self.store.own_clips |= dict.fromkeys(rows, own)
         return sides
 
     def inputs_for(self, fold: int) -> Inputs:

@@ -42,12 +42,13 @@ class FeatureStore:
     ) -> None:
         self.utterances = list(utterances)
         self.failures: dict[int, str] = {}
+        self.own_clips: dict[int, Sequence[int]] = {}  # for enrolment: the rows that stand for a row's speaker
         self._cached = cached
         self._values: dict[str, dict[int, Tensor | Path]] = {}
         self._digests: dict[Path, str | EmotionError] = {}
         self.nbytes = 0
         self._enrolment = enrolment
-        self._means: dict[tuple[str, str | None], Tensor] = {}
+        self._means: dict[tuple[str, int], Tensor] = {}
 
     def add(self, utterance: Utterance) -> int:
         self.utterances.append(utterance)
@@ -94,17 +95,15 @@ class FeatureStore:
         return feature(self.utterances[row]) if value is None else value
 
     def speaker_mean(self, feature: Feature, row: int) -> Tensor:
-        """Over the enrolment clips if there are any, and else over this store's clips of the row's speaker."""
-        if self._enrolment:
-            return self._enrolment.speaker_mean(feature, 0)
-        speaker = self.utterances[row].speaker
-        if (feature.key, speaker) not in self._means:
-            own = (n for n, u in enumerate(self.utterances) if u.speaker == speaker and not u.perturbations)
-            values = (self.value(feature, n) for n in own if n not in self.failures)
-            self._means[feature.key, speaker] = torch.stack(
+        """Over the enrolment store if there is one, and else over the row's `own_clips`."""
+        store = self._enrolment or self
+        rows = self.own_clips[row] if store is self else range(len(store.utterances))
+        if (feature.key, rows[0]) not in store._means:
+            values = (store.value(feature, n) for n in rows)
+            store._means[feature.key, rows[0]] = torch.stack(
                 [v.mean(0) if feature.sequence else v for v in values]
             ).mean(0)
-        return self._means[feature.key, speaker]
+        return store._means[feature.key, rows[0]]
 
     def problem(self, row: int) -> str:
         return f"{self.utterances[row].id}: {self.failures[row]}"

@@ -13,6 +13,7 @@ from emotion.features.store import FeatureStore
 from emotion.files import read_json
 from emotion.inference.saved import SavedModel, check_format
 from emotion.inference.sources import Audio, OnError, PathLike, gather, is_array, paired
+from emotion.progress import console
 from emotion.utterance import Utterance
 
 CHUNK = 128  # utterances in memory at a time
@@ -101,6 +102,7 @@ class Predictor:
         for feature in (feature for saved in self.models for feature in saved.inputs.features):
             store.extract(feature, range(len(store.utterances)))
         refuse("These enrolment clips cannot be used:", [store.problem(row) for row in store.failures])
+        console.print(f"Enrolment clips: {len(store.utterances)}. It takes about 20, of mixed emotions, to help.")
         return store
 
     def _predictions(self, store: FeatureStore) -> dict[int, torch.Tensor]:

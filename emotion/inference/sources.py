@@ -48,7 +48,7 @@ def gather(audio: Audio, sample_rate: float | None, sources: Collection[str], re
                 require(files, f"{path} holds no {' or '.join(sorted(sources))} files.")
                 yield from map(_from_file, files)
             elif _is_manifest(path):
-                yield from Manifest(labelled=False).read(path, DataOptions())
+                yield from Manifest(labelled=False).read(path.absolute(), DataOptions())
             else:
                 yield _from_file(path)
         except EmotionError as error:

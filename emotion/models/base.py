@@ -92,13 +92,13 @@ class Model(pl.LightningModule):
         weights = [p for module in modules for p in module.parameters() if p.requires_grad]
         settings = {"lr": self.schedule.lr, "weight_decay": self.schedule.weight_decay} | settings
         # A fused optimizer unscales gradients itself, too late for them to be clipped.
-        fused = self.trainer.precision != "16-mixed"
+        fused = self.trainer.precision != "16-mixed" and not self.trainer.gradient_clip_val
         optimizer = torch.optim.AdamW(weights, fused=fused, **settings)
         steps = max(self.trainer.estimated_stepping_batches, 1)
 
         def factor(step: int) -> float:
             rise, fall = min(1, (step + 1) / (WARM_UP * steps)), (1 + math.cos(math.pi * step / steps)) / 2
-            return rise * fall if self.schedule.cosine else 1
+            return rise * fall if self.schedule.cosine and steps < math.inf else 1
 
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}

@@ -6,7 +6,8 @@ and a hybrid neural network.
 Departures from the text:
 - Equations 12 to 14 are read from the prose: a learned matrix mixes the heads' similarities before the softmax.
 - The CNN's maps are averaged over time, which lets a clip of any length reach the dense layer.
-- The classifier also sees the CNN's vector; `configs/papers/cnn_blstm_mda.yaml` turns that off.
+- The CNN's vector has a batch norm, and the classifier sees it too. `configs/papers/cnn_blstm_mda.yaml`
+  has neither.
 """
 
 import math
@@ -22,11 +23,13 @@ from emotion.models.base import Model, Spec, frame_mask, frame_values, masked_me
 
 
 class CNN(nn.Module):
-    def __init__(self, bands: int, width: int, dropout: float) -> None:
+    def __init__(self, bands: int, width: int, dropout: float, batch_norm: bool) -> None:
         super().__init__()
         self.convolutions = nn.ModuleList([nn.Conv2d(1, 32, 5, padding=2), nn.Conv2d(32, 64, 5, padding=2)])
         self.convolutions.to(memory_format=torch.channels_last)
-        self.dense = nn.Sequential(nn.Linear(64 * (bands // 4), width), nn.ReLU(), nn.Dropout(dropout))
+        self.dense = nn.Sequential(
+            nn.Linear(64 * (bands // 4), width), *[nn.BatchNorm1d(width)] * batch_norm, nn.ReLU(), nn.Dropout(dropout)
+        )
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         def real(frames: int) -> Tensor:
@@ -77,9 +80,9 @@ class Attention(nn.Module):
 class CNNBLSTMMDA(Model):
     inputs: ClassVar = {"x": ["mel"]}
     defaults: ClassVar = {
-        "features": {"mel": {"n_mels": 40, "n_fft": 512, "frame": 512, "hop": 320}},
+        "features": {"mel": {"n_mels": 40, "n_fft": 512, "frame": 512, "hop": 320, "preemphasis": 0}},
         "data": {"augment": ["crop"]},
-        "train": {"epochs": 50, "batch_size": 16, "lr": 2e-3, "weight_decay": 0.1, "label_smoothing": 0.1},
+        "train": {"epochs": 50, "batch_size": 16, "lr": 2e-3, "weight_decay": 1, "bucket": 4, "label_smoothing": 0.1},
     }
     light = mixed_on_cpu = True
 
@@ -92,13 +95,14 @@ class CNNBLSTMMDA(Model):
         units: int = 128,
         dense: int = 1024,
         dropout: float = 0.5,
+        batch_norm: bool = True,
         skip: bool = True,
     ) -> None:
         super().__init__(spec)
         bands = frame_values(spec, "x")
         require(min(heads, units, dense) >= 1, "model.heads, model.units and model.dense must be positive.")
         require(bands >= 4 and 0 <= dropout < 1, "It needs 4 values a frame, and model.dropout from 0 to below 1.")
-        self.cnn = CNN(bands, dense, dropout)
+        self.cnn = CNN(bands, dense, dropout, batch_norm)
         self.blstm = BLSTM(bands, units) if blstm else None
         self.attention, width = None, 2 * units * blstm
         if blstm and attention != "none":

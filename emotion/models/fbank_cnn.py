@@ -43,8 +43,9 @@ class LearnedFilters(nn.Module):
 
 class FbankCNN(Model):
     defaults: ClassVar = {
-        "features": {"mel": {"n_mels": BANDS}},
-        "train": {"epochs": 100, "batch_size": 32, "lr": 3e-3, "weight_decay": 0.1, "label_smoothing": 0.1},
+        "features": {"mel": {"n_mels": BANDS, "preemphasis": 0}},
+        "data": {"augment": ["speed", "gain", "frequency_mask"], "copies": 4},
+        "train": {"epochs": 60, "batch_size": 32, "bucket": 1, "lr": 3e-3, "weight_decay": 1, "label_smoothing": 0.1},
     }
     light = mixed_on_cpu = True
 
@@ -53,7 +54,7 @@ class FbankCNN(Model):
         return {"x": ["mel" if filters == "mel" else "spectrogram"]}
 
     def __init__(
-        self, spec: Spec, filters: Filters = "mel", crops: int = 8, batch_norm: bool = True, dropout: float = 0.2
+        self, spec: Spec, filters: Filters = "mel", crops: int = 3, batch_norm: bool = True, dropout: float = 0.2
     ) -> None:
         super().__init__(spec)
         values = frame_values(spec, "x")

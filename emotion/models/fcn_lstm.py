@@ -3,7 +3,8 @@
 Zhu, Jiang and Zhao, Technical Acoustics 40(5), 2021, doi:10.16300/j.cnki.1000-3630.2021.05.009.
 
 Departures from the text:
-- The default trunk, picture and LSTM are smaller; `configs/papers/fcn_lstm.yaml` has the paper's.
+- The default trunk, picture and LSTM are smaller, and the pooling keeps eight bands apart, since where
+  energy lies matters in a spectrogram. `configs/papers/fcn_lstm.yaml` has the paper's.
 - The "trainable weight layer" of each branch is read as a dense layer, and the LSTM's outputs are averaged.
 - The 25 mel values among the LSTM's 80 come from a bank of 25 filters.
 """
@@ -48,9 +49,9 @@ class LSTM(nn.Module):
 
 class FCNLSTM(Model):
     defaults: ClassVar = {
-        "features": {"mel_mfcc": {"hop": 320}},
+        "features": {"mel_deltas": {"preemphasis": 0}, "mel_mfcc": {"hop": 320}},
         "data": {"augment": ["crop"]},
-        "train": {"epochs": 20, "batch_size": 16, "lr": 2e-3, "weight_decay": 0.1, "label_smoothing": 0.1},
+        "train": {"epochs": 30, "batch_size": 16, "bucket": 1, "lr": 2e-3, "weight_decay": 0.1, "label_smoothing": 0.1},
     }
     unsaved = ("weights",)
     light = mixed_on_cpu = True
@@ -65,14 +66,14 @@ class FCNLSTM(Model):
         spec: Spec,
         trunk: str = "resnet18",
         weights: str = "pretrained",
-        stage: int = -2,
-        size: tuple[int, ...] = (96, 128),
+        stage: int = -3,
+        size: tuple[int, ...] = (64, 192),
         dense: bool = False,
         width: int = 1024,
-        bands: int = 4,
+        bands: int = 8,
         units: int = 128,
         fusion: Literal["plain", "weighted"] = "weighted",
-        dropout: float = 0.3,
+        dropout: float = 0.5,
     ) -> None:
         super().__init__(spec)
         least = 63 if trunk == "alexnet" else 32

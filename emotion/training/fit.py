@@ -6,6 +6,7 @@ from typing import Any
 
 from emotion.config import Options, configure
 from emotion.data.module import DataModule
+from emotion.errors import require
 from emotion.files import remove, write_json
 from emotion.inference.saved import Origin, SavedModel
 from emotion.training.jobs import run_jobs
@@ -30,7 +31,11 @@ def fit(
     run = Run(Path(out).expanduser() if out else default_folder(module))
     if run.holds(module, overwrite=overwrite) and run.finished:
         return run
-    # Whatever the options or the data can break does so here, before an old run is touched.
+    converter = module.config.data.converter
+    require(
+        not converter or not Path(converter).is_relative_to(run.path.resolve()), "--out would replace the converter."
+    )
+    # Bad data and options that cannot even build a model or a trainer fail here, before an old run is touched.
     sample = module.config.build_model(module.select(0))
     sample.setup("fit")
     light = sample.light

@@ -5,6 +5,7 @@ import math
 import signal
 import threading
 import time
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -84,7 +85,7 @@ def train(data: DataModule, seed: int, folder: Path) -> tuple[Model, int]:
     model, selection = config.build_model(data.spec), BestEpoch(config.train.patience)
     with quiet_lightning(), progress_bar(folder.name, config.train.epochs, keep=False) as advance:
         trainer = make_trainer(config, [selection, Resumable(checkpoint, seed, advance)])
-        with _usual_interrupts(trainer):
+        with _usual_interrupts(trainer), _blaming_options(config):
             trainer.fit(model, data, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
     require(selection.history, "No epoch was validated, so none can be chosen. Check the trainer. options.")
     model.restore(selection.weights)
@@ -110,12 +111,21 @@ def make_trainer(config: Config, callbacks: list[pl.Callback]) -> pl.Trainer:
         "num_sanity_val_steps": 0,
         "use_distributed_sampler": False,
     }
-    try:
+    with _blaming_options(config):
         trainer = pl.Trainer(callbacks=callbacks, **settings | config.trainer)
-    except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
-        raise EmotionError(f"Lightning refuses the trainer. options: {' '.join(str(error).split())}") from error
     require(trainer.world_size == 1, "Training runs on one device. Set trainer.devices=1.")
     return trainer
+
+
+@contextmanager
+def _blaming_options(config: Config) -> Iterator[None]:
+    try:
+        yield
+    except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
+        origin = traceback.extract_tb(error.__traceback__)[-1].filename
+        if not config.trainer or "lightning" not in origin:
+            raise
+        raise EmotionError(f"Lightning refuses the trainer. options: {' '.join(str(error).split())}") from error
 
 
 def seed_torch(*parts: object) -> None:
