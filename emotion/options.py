@@ -58,6 +58,7 @@ class TrainOptions:
     weight_decay: float = 0.0
     bucket: int = 8
     cosine: bool = True
+    choose_after: float = 0.8
     patience: int | None = None
     balance: bool = True
     label_smoothing: float = 0.0
@@ -68,6 +69,7 @@ class TrainOptions:
         require(self.epochs >= 1, "train.epochs must be at least 1.")
         require(self.batch_size >= 2, "train.batch_size must be at least 2.")
         require(self.bucket >= 1, "train.bucket must be at least 1.")
+        require(0 <= self.choose_after < 1, "train.choose_after must be from 0 to below 1.")
         require(0 < self.lr < math.inf, "train.lr must be a number above 0.")
         require(0 <= self.weight_decay < math.inf, "train.weight_decay must be a number from 0 up.")
         require(self.patience is None or self.patience >= 1, "train.patience must be at least 1.")

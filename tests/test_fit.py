@@ -42,6 +42,13 @@ def test_the_saved_weights_are_those_of_the_best_validation_epoch():
     assert min(fold["epoch"] for fold in run.summary["folds"]) < 12
 
 
+def test_a_cosine_schedule_chooses_among_its_last_epochs():
+    run = fit(options={"train.epochs": 20, "train.lr": 0.05})
+    for fold in run.summary["folds"]:
+        history = pd.read_csv(run.path / fold["folder"] / "history.csv", index_col="epoch")
+        assert fold["epoch"] == history.val_error.loc[17:].idxmin()
+
+
 def test_the_test_side_changes_no_weight(demo):
     first = fit(write_manifest("a.csv", demo), out="a")
     tested = set(first.predictions.query("fold == 0").id)

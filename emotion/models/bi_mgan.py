@@ -49,7 +49,9 @@ class BiMGAN(Model):
     """Generators are named by the side that they make, discriminators by the side that they judge."""
 
     inputs: ClassVar = {"acoustic": ["mfcc_stats"], "articulatory": ["ema_stats"]}
-    defaults: ClassVar = {"train": {"epochs": 100, "batch_size": 32, "lr": 3e-3, "weight_decay": 2.0}}
+    defaults: ClassVar = {
+        "train": {"epochs": 100, "batch_size": 32, "lr": 3e-3, "weight_decay": 2.0, "choose_after": 0}
+    }
     light = True
 
     def __init__(

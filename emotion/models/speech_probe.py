@@ -48,7 +48,7 @@ class TopLayers(nn.Module):
 
 
 class SpeechProbe(Model):
-    defaults: ClassVar = {"train": {"epochs": 6, "batch_size": 16, "lr": 5e-5}}  # for fine-tuning
+    defaults: ClassVar = {"train": {"epochs": 6, "batch_size": 16, "lr": 5e-5, "choose_after": 0}}  # for fine-tuning
 
     @classmethod
     def slots(

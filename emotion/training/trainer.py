@@ -23,6 +23,7 @@ from emotion.errors import EmotionError, require
 from emotion.files import atomic, digest, write_text
 from emotion.hardware import best_device, has_fast_bf16
 from emotion.models.base import Model
+from emotion.options import TrainOptions
 from emotion.progress import progress_bar
 from emotion.tables import to_csv
 
@@ -32,14 +33,16 @@ CHECKPOINT_EVERY_S = 60.0  # a quicker fold just starts again
 class BestEpoch(pl.Callback):
     """Keeps the history, and the weights of the epoch with the lowest validation error."""
 
-    def __init__(self, patience: int | None) -> None:
-        self.patience = patience
+    def __init__(self, options: TrainOptions) -> None:
+        self.patience = options.patience
+        # On a few dozen rows an early epoch often wins by luck, and then does worse than an annealed one.
+        self.choose_after = options.choose_after if options.cosine and not options.patience else 0
         self.history: list[dict[str, float]] = []
         self.weights: dict[str, Tensor] = {}
 
     @property
     def best(self) -> dict[str, float]:
-        return min(self.history, key=lambda row: row["val_error"])
+        return min(self.history, key=lambda row: (row["early"], row["val_error"]))
 
     def on_validation_end(self, trainer: pl.Trainer, model: pl.LightningModule) -> None:
         if trainer.sanity_checking:
@@ -47,6 +50,7 @@ class BestEpoch(pl.Callback):
         row = {"epoch": trainer.current_epoch + 1} | {k: float(v) for k, v in trainer.callback_metrics.items()}
         diverged = f"Training diverged in epoch {row['epoch']}. Lower train.lr, or use --precision 32."
         require(all(map(math.isfinite, row.values())), diverged)
+        row["early"] = int(row["epoch"] <= self.choose_after * (trainer.max_epochs or 0))
         self.history.append(row)
         if self.best is row:
             self.weights = {name: value.to("cpu", copy=True) for name, value in cast(Model, model).learned().items()}
@@ -82,7 +86,7 @@ def train(data: DataModule, seed: int, folder: Path) -> tuple[Model, int]:
     """A model with the weights of its best epoch, and that epoch. The history goes in `folder`."""
     config, checkpoint = data.config, folder / "resume.ckpt"
     seed_torch(seed, "weights")
-    model, selection = config.build_model(data.spec), BestEpoch(config.train.patience)
+    model, selection = config.build_model(data.spec), BestEpoch(config.train)
     with quiet_lightning(), progress_bar(folder.name, config.train.epochs, keep=False) as advance:
         trainer = make_trainer(config, [selection, Resumable(checkpoint, seed, advance)])
         with _usual_interrupts(trainer), _blaming_options(config):
