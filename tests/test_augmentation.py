@@ -88,3 +88,9 @@ def test_a_speaker_enrols_under_the_same_noise():
     (feature,), rows = data.inputs.features, data.side("test")[:24]
     own = torch.stack([data.store.value(feature, row) for row in rows]).mean(0)
     torch.testing.assert_close(data.store.speaker_mean(feature, rows[0]), own)
+
+
+def test_training_batches_come_in_few_shapes():
+    _, data = build("restcn_fda", "inputs.x=mel", "data.augment=[crop]", "train.batch_size=4")
+    batches = [batch for _ in range(4) for batch in data.train_dataloader()]
+    assert len({b["x"].shape[1] for b in batches}) <= 16 < len({int(b["x_length"].max()) for b in batches})

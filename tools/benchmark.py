@@ -23,7 +23,7 @@ from results import Row, publish
 
 RIVALS = Path(__file__).absolute().parent / "rivals"
 PEER = "nkululeko==1.14.1"
-PLAIN_EPOCHS = {"fbank_cnn": 30, "cnn_blstm_mda": 10, "fcn_lstm": 6}
+PLAIN_EPOCHS = {"fbank_cnn": 60, "cnn_blstm_mda": 8, "fcn_lstm": 6}
 
 
 class Timing(NamedTuple):
@@ -140,7 +140,7 @@ class Benchmarks:
 
     def plain(self) -> Iterator[Row]:
         for model, epochs in PLAIN_EPOCHS.items():
-            ours = self._fit(model, "emodb", "--split=random", "--folds=4", f"train.epochs={epochs}")
+            ours = self._fit(model, "emodb", "--split=random", f"train.epochs={epochs}", "data.augment=[crop]")
             plain = self._time(sys.executable, RIVALS / "plain.py", "run")
             ratio = {"times faster": round(plain.seconds / ours.seconds, 1)}
             yield {"model": f"`{model}`", "epochs": epochs} | plain.cells("plain, ") | ours.cells("ours, ") | ratio

@@ -1,10 +1,12 @@
-"""The order of training batches."""
+"""The order and shape of training batches."""
 
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
+from emotion.features.inputs import Batch
 from emotion.options import TrainOptions
 
 
@@ -29,3 +31,12 @@ class ShuffledBatches:
             batches += bucket[self.lengths[bucket].argsort(stable=True)].tensor_split(len(parts))
         for index in torch.randperm(self.count).tolist():
             yield self.rows[batches[index]].tolist()
+
+
+def rounded_up(batch: Batch) -> Batch:
+    """Padded to one of eight lengths an octave. The CPU keeps a kernel for each shape, and they add up to gigabytes."""
+    for slot in [slot for slot in batch if f"{slot}_length" in batch]:
+        frames = batch[slot].shape[1]
+        extra = -frames % 2 ** max(0, frames.bit_length() - 4)
+        batch[slot] = pad(batch[slot], (0, 0) * (batch[slot].ndim - 2) + (0, extra))
+    return batch

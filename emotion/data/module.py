@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 from emotion.config import Config
 from emotion.corpora import read_corpus
 from emotion.data.augment import augmented_copies, check_augmentation, masked
-from emotion.data.batches import ShuffledBatches
+from emotion.data.batches import ShuffledBatches, rounded_up
 from emotion.data.converter import Converter
 from emotion.data.noise import Noise
 from emotion.data.recordings import survey
@@ -139,7 +139,7 @@ class DataModule(pl.LightningDataModule):
     def train_dataloader(self) -> DataLoader:
         rows = self.side("train")
         batches = ShuffledBatches(rows, self.inputs.lengths(self.store, rows), self.config.train)
-        return self._loader(batches, lambda rows: masked(self.batch(rows), self.config.data))
+        return self._loader(batches, lambda rows: rounded_up(masked(self.batch(rows), self.config.data)))
 
     def val_dataloader(self) -> DataLoader:
         return self._ordered_loader("validation")

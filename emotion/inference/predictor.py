@@ -102,7 +102,7 @@ class Predictor:
         for feature in (feature for saved in self.models for feature in saved.inputs.features):
             store.extract(feature, range(len(store.utterances)))
         refuse("These enrolment clips cannot be used:", [store.problem(row) for row in store.failures])
-        console.print(f"Enrolment clips: {len(store.utterances)}. It takes about 20, of mixed emotions, to help.")
+        console.print(f"Enrolment clips: {len(store.utterances)}. Give five or more, of mixed emotions.")
         return store
 
     def _predictions(self, store: FeatureStore) -> dict[int, torch.Tensor]:
