@@ -23,7 +23,7 @@ from results import Row, publish
 
 RIVALS = Path(__file__).absolute().parent / "rivals"
 PEER = "nkululeko==1.14.1"
-PLAIN_EPOCHS = {"fbank_cnn": 60, "cnn_blstm_mda": 8, "fcn_lstm": 6}
+PLAIN_EPOCHS = {"fbank_cnn": 40, "cnn_blstm_mda": 8, "fcn_lstm": 6}
 
 
 class Timing(NamedTuple):

@@ -188,7 +188,7 @@ class Tables:
             for n in (8, 32)
         }
         for name, options in variants.items():
-            yield {"attention": name} | self._short("cnn_blstm_mda", 20, options)
+            yield {"attention": name} | self._short("cnn_blstm_mda", 15, options)
 
     def fcn_lstm(self) -> Iterator[Row]:
         variants = {
@@ -203,10 +203,10 @@ class Tables:
             variants["AlexNet with its dense layers"] = "model.branches=fcn model.dense=true"
             variants["the same with the LSTM on 64"] = "model.dense=true inputs.frames=mel model.fusion=plain"
         for name, options in variants.items():
-            yield {"network": name} | self._short("fcn_lstm", 12, options)
+            yield {"network": name} | self._short("fcn_lstm", 10, options)
 
     def noise(self) -> Iterator[Row]:
-        yield {"noise": "none"} | self._short("cnn_blstm_mda", 20, "")
+        yield {"noise": "none"} | self._short("cnn_blstm_mda", 15, "")
         for kind, snr, side in (
             ("white", -3, "both"),
             ("white", -6, "both"),
@@ -215,7 +215,7 @@ class Tables:
         ):
             options = f"data.noise={kind} data.snr={snr} data.noise_side={side}"
             yield {"noise": f"{kind}, {snr} dB, {'all sides' if side == 'both' else 'test side'}"} | self._short(
-                "cnn_blstm_mda", 20, options
+                "cnn_blstm_mda", 15, options
             )
 
 

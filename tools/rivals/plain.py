@@ -93,7 +93,13 @@ def cross_validate() -> None:
             return batch
 
         train, validation, test = (
-            DataLoader(fold[side], config.train.batch_size, shuffle=side == "train", collate_fn=collate)
+            DataLoader(
+                fold[side],
+                config.train.batch_size,
+                shuffle=side == "train",
+                drop_last=side == "train",
+                collate_fn=collate,
+            )
             for side in ("train", "validation", "test")
         )
         trainer = pl.Trainer(
