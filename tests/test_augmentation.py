@@ -44,7 +44,7 @@ def test_masks_touch_training_batches_only(name, across):
     _, data = build("restcn_fda", "inputs.x=mel", f"data.augment=[{name}]")
     rows = data.side("train")[:16]
     clean = data.batch(rows)["x"]
-    changed = data.train_dataloader().collate_fn(rows)["x"] != clean
+    changed = data.train_dataloader().collate_fn(rows)["x"][:, : clean.shape[1]] != clean
     assert 0 < changed.float().mean() < 0.15 and torch.equal(changed.any(across), changed.all(across))
     assert torch.equal(data.val_dataloader().collate_fn(rows)["x"], clean)
     with pytest.raises(EmotionError, match="frame sequence"):

@@ -106,7 +106,7 @@ class Benchmarks:
 
     def spectrogram_commands(self) -> Iterator[Row]:
         for model in PLAIN_EPOCHS:  # into runs/, where reproduce.py finds them and need not train again
-            arguments = "fit", "--model", model, "--data", self.data / "emodb", "--split=random", "--overwrite"
+            arguments = "fit", "--model", model, "--data", self.data / "emodb", "--overwrite"
             yield {"model": f"`{model}`"} | self._time(sys.executable, "-m", "emotion", *arguments, here=True).cells()
 
     def nkululeko(self) -> Iterator[Row]:

@@ -31,6 +31,8 @@ def run_jobs(work: Callable[..., str], data: DataModule, tasks: Sequence[tuple],
     fork = sys.platform == "linux" and not torch.cuda.is_available()
     if jobs is None:
         jobs = min(cores // useful, max(room, 1)) if fork and not multiprocessing.current_process().daemon else 1
+        if 1 < jobs < room and len(tasks) % jobs == 1:
+            jobs += 1  # or the last fold would run alone, beside idle cores
     jobs = min(jobs, len(tasks))
     if jobs <= 1:
         torch.set_num_threads(useful)
