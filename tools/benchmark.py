@@ -44,7 +44,7 @@ class Benchmarks:
     peer: Path
     scratch: Path
 
-    def _time(self, *command: object, cache: str | None = None, here: bool = False) -> Timing:
+    def _time(self, *command: object, cache: str | None = None) -> Timing:
         """With an empty feature cache, unless one is named."""
         folder = self.scratch / cache if cache else tempfile.mkdtemp(dir=self.scratch)
         with tempfile.TemporaryFile("w+") as log:
@@ -53,7 +53,7 @@ class Benchmarks:
                 list(map(str, command)),
                 stdout=log,
                 stderr=log,
-                cwd=None if here else self.scratch,
+                cwd=self.scratch,
                 env=os.environ | {"EMOTION_CACHE": str(folder)},
             )
             while process.poll() is None:
@@ -105,9 +105,8 @@ class Benchmarks:
             yield {"command": f"`speech_probe`, RAVDESS, six folds{state}"} | timing.cells()
 
     def spectrogram_commands(self) -> Iterator[Row]:
-        for model in PLAIN_EPOCHS:  # into runs/, where reproduce.py finds them and need not train again
-            arguments = "fit", "--model", model, "--data", self.data / "emodb", "--overwrite"
-            yield {"model": f"`{model}`"} | self._time(sys.executable, "-m", "emotion", *arguments, here=True).cells()
+        for model in PLAIN_EPOCHS:
+            yield {"model": f"`{model}`"} | self._fit(model, "emodb", "--split=random").cells()
 
     def nkululeko(self) -> Iterator[Row]:
         python = self.peer / "bin/python"

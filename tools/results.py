@@ -24,7 +24,8 @@ def publish(name: str, rows: list[Row]) -> None:
 def filled(page: str) -> str:
     def table(match: re.Match[str]) -> str:
         file = DOCS / "results" / f"{match[1]}.json"
-        body = markdown(json.loads(file.read_bytes())["rows"]) if file.exists() else ""
+        record = json.loads(file.read_bytes()) if file.exists() else None
+        body = f"{markdown(record['rows'])}\n<sub>`{match[1]}`; {record['hardware']}</sub>\n" if record else ""
         return f"<!-- {match[1]} -->\n{body}<!-- end -->"
 
     return re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", table, page, flags=re.DOTALL)
@@ -39,7 +40,8 @@ def markdown(rows: list[Row]) -> str:
 def hardware() -> str:
     import torch
 
+    from emotion.hardware import has_fast_bf16
+
     processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
-    return f"{processor}, {os.cpu_count()} cores" + (
-        f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
-    )
+    gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
+    return f"{processor}, {os.cpu_count()} cores, {'with' if has_fast_bf16('cpu') else 'no'} bf16{gpu}"

@@ -65,6 +65,9 @@ class Model(pl.LightningModule):
             raise KeyError(min(odd))
         self.load_state_dict(learned, strict=False)
 
+    def on_train_epoch_start(self) -> None:
+        self._losses = []
+
     def training_step(self, batch: Batch, index: int) -> Tensor | None:
         loss = self.task.loss(self(batch), batch)
         self.record(loss)

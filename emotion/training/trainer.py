@@ -28,6 +28,7 @@ from emotion.progress import progress_bar
 from emotion.tables import to_csv
 
 CHECKPOINT_EVERY_S = 60.0  # a quicker fold just starts again
+EARLY_VALIDATIONS = 8  # among the epochs that cannot be kept: enough to draw a curve
 
 
 class BestEpoch(pl.Callback):
@@ -43,6 +44,11 @@ class BestEpoch(pl.Callback):
     @property
     def best(self) -> dict[str, float]:
         return min(self.history, key=lambda row: (row["early"], row["val_error"]))
+
+    def on_train_epoch_start(self, trainer: pl.Trainer, model: pl.LightningModule) -> None:
+        if early := int(self.choose_after * max(trainer.max_epochs or 0, 0)):
+            sparse = trainer.current_epoch < early
+            trainer.check_val_every_n_epoch = math.ceil(early / EARLY_VALIDATIONS) if sparse else 1
 
     def on_validation_end(self, trainer: pl.Trainer, model: pl.LightningModule) -> None:
         if trainer.sanity_checking:
