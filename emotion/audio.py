@@ -1,64 +1,165 @@
 """Any usual audio file or array, as mono float32 at 16 kHz."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import soundfile
 import soxr
 
-from emotion.errors import EmotionError, require
+from emotion import video
+from emotion.errors import Absent, EmotionError, require
 from emotion.utterance import Utterance
 
 SAMPLE_RATE = 16_000
 MIN_SAMPLES = 400  # one 25 ms frame
+MAX_CLIP_S = 20 * 60  # of what is held in memory whole; `stream_audio` has no limit
 SEGMENT_SLACK_S = 0.1  # annotations often end a little after the file does
-AUDIO_SUFFIXES = frozenset(
-    {".wav", ".wave", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".wma", ".webm", ".amr"}
-    | {".aif", ".aiff", ".aifc", ".au", ".caf", ".sph", ".w64"}
-)
+BLOCK_S = 30
+HOP = SAMPLE_RATE // 100
+
+
+class Recording(NamedTuple):
+    rate: int
+    seconds: float  # as declared; 0 if unknown
+    blocks: Iterator[np.ndarray]  # (frames, channels), from the utterance's start to its end
 
 
 def load_audio(utterance: Utterance) -> np.ndarray:
     """The utterance's samples. Errors give the cause, and leave naming the utterance to the caller."""
-    samples = _read(utterance) if utterance.samples is None else utterance.samples
+    samples = to_waveform(*read_frames(utterance)) if utterance.samples is None else utterance.samples
     for perturbation in utterance.perturbations:
         samples = perturbation.apply(samples, SAMPLE_RATE)
     return samples
 
 
-def _read(utterance: Utterance) -> np.ndarray:
+def read_frames(utterance: Utterance) -> tuple[np.ndarray, int]:
+    """(frames, channels) as stored, and their rate."""
+    with open_audio(utterance) as (rate, seconds, blocks):
+        kept, frames = [], 0
+        for block in blocks:
+            kept.append(block)
+            frames += len(block)
+            if (length := max(seconds, frames / rate)) > MAX_CLIP_S:
+                raise EmotionError(
+                    f"it lasts {length / 60:.0f} minutes, and the limit for a clip is {MAX_CLIP_S // 60}. "
+                    "Cut it with a manifest's start and end"
+                )
+    return kept[0] if len(kept) == 1 else np.concatenate(kept or [np.zeros((0, 1), np.float32)]), rate
+
+
+def stream_audio(utterance: Utterance) -> Iterator[np.ndarray]:
+    """The samples of a recording of any length, a block at a time."""
+    if utterance.samples is not None:
+        yield from np.array_split(utterance.samples, len(utterance.samples) // (BLOCK_S * SAMPLE_RATE) + 1)
+        return
+    with open_audio(utterance) as (rate, _, blocks):
+        resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1)
+        for mono in map(_mixed_down, blocks):
+            yield mono if rate == SAMPLE_RATE else resampler.resample_chunk(mono)
+        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+
+def duration(utterance: Utterance) -> float:
+    """Seconds, from the header. 0 for what cannot be read."""
+    if utterance.samples is not None:
+        return len(utterance.samples) / SAMPLE_RATE
+    try:
+        with open_audio(utterance) as recording:
+            return recording.seconds
+    except (EmotionError, OSError):
+        return 0.0
+
+
+@contextmanager
+def open_audio(utterance: Utterance) -> Iterator[Recording]:
     assert utterance.audio is not None
     require(utterance.audio.stat().st_size, "the file is empty")
     try:
         file = soundfile.SoundFile(utterance.audio)
     except soundfile.LibsndfileError:
-        frames, rate = _decode_container(utterance.audio)
-        return to_waveform(frames[segment(utterance, len(frames), rate)], rate)
+        with video.opened(utterance.audio, "audio") as (_, track):
+            end = utterance.end or video.declared_seconds(track) or 0
+            require(track.rate, "the file is not audio, or holds no samples")
+            yield Recording(track.rate, end - (utterance.start or 0), _track_blocks(utterance, track))
+        return
     with file:
         require(not _cut_short(file), "the file is truncated: it holds less audio than its header says")
         part = segment(utterance, file.frames, file.samplerate)
-        try:
-            if part.start:
-                file.seek(part.start)
-            frames = file.read(part.stop - part.start, dtype="float32", always_2d=True)
-        except soundfile.LibsndfileError as error:
-            raise EmotionError(f"the file is damaged or truncated ({error.error_string})") from error
-        return to_waveform(frames, file.samplerate)
+        yield Recording(file.samplerate, (part.stop - part.start) / file.samplerate, _file_blocks(file, part))
+
+
+def _file_blocks(file: soundfile.SoundFile, part: slice) -> Iterator[np.ndarray]:
+    left = part.stop - part.start
+    try:
+        if part.start:
+            file.seek(part.start)
+        while left and len(block := file.read(min(left, BLOCK_S * file.samplerate), "float32", always_2d=True)):
+            left -= len(block)
+            yield block
+    except soundfile.LibsndfileError as error:
+        raise EmotionError(f"the file is damaged or truncated ({error.error_string})") from error
+    # An MP3 without a length in its header has only an estimate.
+    estimated = file.format == "MP3" and not re.search(b"Xing|Info|VBRI", _head(Path(file.name)))
+    require(
+        estimated or left <= file.samplerate / 10, "the file is truncated: it holds less audio than its header says"
+    )
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def _track_blocks(utterance: Utterance, track: Any) -> Iterator[np.ndarray]:
+    """Formats that libsndfile lacks, such as M4A and video."""
+    import av
+
+    rate, planar = track.rate, av.AudioResampler(format="fltp", rate=track.rate)
+    first, last = round((utterance.start or 0) * rate), round((utterance.end or 1e9) * rate)
+    held, frames, position = [], 0, 0
+    for frame in chain.from_iterable(map(planar.resample, chain(track.container.decode(track), [None]))):
+        if position + frame.samples > first:
+            held.append(frame.to_ndarray().T[max(0, first - position) : last - position])
+            frames += frame.samples
+        position += frame.samples
+        if frames >= BLOCK_S * rate:
+            yield np.concatenate(held)
+            held, frames = [], 0
+        if position >= last:
+            break
+    else:
+        require(position, "the file is not audio, or holds no samples")
+        video.require_whole(track, position / rate)
+        segment(utterance, position, rate)
+    if held:
+        yield np.concatenate(held)
 
 
 def to_waveform(frames: np.ndarray, rate: float) -> np.ndarray:
     """Mix (frames, channels) down and resample, refusing what no model could judge."""
     too_short = f"the audio is too short: {len(frames)} samples, under 25 ms"
     require(len(frames) * SAMPLE_RATE >= MIN_SAMPLES * rate, too_short)
+    mono = _mixed_down(frames)
+    if mono.min() == mono.max():
+        raise (
+            EmotionError("the channels cancel each other out")
+            if np.ptp(frames, axis=0).any()
+            else Absent("the audio is pure silence")
+        )
+    return mono if rate == SAMPLE_RATE else soxr.resample(mono, rate, SAMPLE_RATE)
+
+
+def _mixed_down(frames: np.ndarray) -> np.ndarray:
     peaks = np.array([np.ptp(channel) for channel in frames.T])
     require(np.isfinite(peaks).all(), "the audio holds NaN or infinite samples")
-    require(peaks.any(), "the audio is pure silence")
     # A dead channel is left out, or it would halve the level.
-    live = [channel for channel, peak in zip(frames.T, peaks, strict=True) if peak > peaks.max() / 100]
-    mono = np.ascontiguousarray(live[0] if len(live) == 1 else np.mean(live, axis=0))
-    require(mono.any(), "the channels cancel each other out")
-    return mono if rate == SAMPLE_RATE else soxr.resample(mono, rate, SAMPLE_RATE)
+    live = [channel for channel, peak in zip(frames.T, peaks, strict=True) if peak >= peaks.max() / 100]
+    return np.ascontiguousarray(live[0] if len(live) == 1 else np.mean(live, axis=0))
 
 
 def from_array(array: np.ndarray, rate: float) -> np.ndarray:
@@ -75,12 +176,21 @@ def from_array(array: np.ndarray, rate: float) -> np.ndarray:
 
 def trim_silence(samples: np.ndarray, below_db: float = 35.0, margin_s: float = 0.1) -> np.ndarray:
     """Cut both ends down to a margin around the frames within `below_db` of the loudest."""
-    hop = SAMPLE_RATE // 100
-    energy = samples[: len(samples) // hop * hop].reshape(-1, hop).var(axis=1)
-    energy = np.convolve(energy, np.ones(3))[1:-1]
-    loud = np.flatnonzero(energy >= energy.max() * 10 ** (-below_db / 10))
+    first, last = loud_span(samples, below_db)
     margin = round(margin_s * SAMPLE_RATE)
-    return samples[max(0, loud[0] * hop - margin) : (loud[-1] + 1) * hop + margin]
+    return samples[max(0, first - margin) : last + margin]
+
+
+def loud_span(samples: np.ndarray, below_db: float = 35.0) -> tuple[int, int]:
+    energy = frame_energy(samples)
+    loud = np.flatnonzero(energy >= energy.max() * 10 ** (-below_db / 10))
+    return int(loud[0]) * HOP, int(loud[-1] + 1) * HOP
+
+
+def frame_energy(samples: np.ndarray) -> np.ndarray:
+    """The variance over 30 ms, every 10 ms."""
+    energy = samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(axis=1)
+    return np.convolve(energy, np.ones(3) / 3)[1:-1]
 
 
 def segment(utterance: Utterance, frames: int, rate: float) -> slice:
@@ -96,19 +206,3 @@ def _cut_short(file: soundfile.SoundFile) -> bool:
     # declare a length near 2 or 4 GB instead of the real one.
     sizes = re.search(r"^data : (\d+) \(should be (\d+)\)", file.extra_info, re.MULTILINE)
     return sizes is not None and int(sizes[2]) + 1 < int(sizes[1]) < 0x7FFF0000
-
-
-def _decode_container(path: Path) -> tuple[np.ndarray, int]:
-    """Formats that libsndfile lacks, such as M4A."""
-    import av
-
-    try:
-        # The whitelist keeps a playlist in disguise from opening the network.
-        with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as container:
-            require(container.streams.audio, "the file has no sound track")
-            planar = av.AudioResampler(format="fltp")
-            blocks = [block for frame in container.decode(audio=0) for block in planar.resample(frame)]
-    except (av.FFmpegError, ValueError) as error:
-        raise EmotionError("the file is not audio, or is damaged") from error
-    require(blocks, "the file is not audio, or holds no samples")
-    return np.concatenate([block.to_ndarray() for block in blocks], axis=1).T, blocks[0].sample_rate

@@ -8,6 +8,10 @@ class EmotionError(Exception):
     """A problem with the input or the options. The message names the cause."""
 
 
+class Absent(EmotionError):
+    """An utterance lacks a modality, as a video without sound does. Some models can answer all the same."""
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise EmotionError(message)

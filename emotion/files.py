@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Collection, Iterator
@@ -14,9 +15,28 @@ import platformdirs
 
 from emotion.errors import EmotionError
 
+CACHE_PARTS = ("features", "corpora")
+MARK = ".cached"  # in a corpus that can be fetched again
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("EMOTION_CACHE") or platformdirs.user_cache_dir("emotion")).expanduser()
+
+
+def cache_size(part: str) -> int:
+    return sum(path.stat().st_size for entry in _cached(part) for path in entry.rglob("*") if path.is_file())
+
+
+def clear_cache() -> None:
+    for entry in [entry for part in CACHE_PARTS for entry in _cached(part)]:
+        # Renamed first: half a corpus under its own name would pass for the whole.
+        remove(entry.rename(entry.with_name(f".draft-{uuid.uuid4().hex}")))
+
+
+def _cached(part: str) -> list[Path]:
+    """Only what was written here, in case EMOTION_CACHE names a folder with a user's own `corpora`."""
+    entries = [entry for entry in (cache_folder() / part).glob("*") if entry.is_dir()]
+    return [e for e in entries if re.fullmatch(r"(\.draft-)?[0-9a-f]{32}", e.name) or (e / MARK).exists()]
 
 
 def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
@@ -33,6 +53,10 @@ def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
         ]
         found += (here / name for name in names if not name.startswith("."))
     return sorted(path for path in found if path.suffix.lower() in suffixes)
+
+
+def folder_name(*parts: str) -> str:
+    return "-".join(re.sub(r"[^\w.-]+", "_", part)[:60] for part in parts if part)
 
 
 def digest(*parts: Any) -> str:
@@ -77,5 +101,5 @@ def write_json(path: Path, value: Any) -> None:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise EmotionError(f"{path} is damaged: {error}") from error

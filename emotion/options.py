@@ -13,6 +13,7 @@ AUGMENTATIONS = ("speed", "pitch", "gain", "noise", "crop", "time_mask", "freque
 @dataclass
 class DataOptions:
     source: str = "demo"
+    also: list[str] = field(default_factory=list)
     corpus: str | None = None
     root: str | None = None
     encoding: str = "utf-8-sig"
@@ -20,6 +21,8 @@ class DataOptions:
     speaker_pattern: str | None = None
     merge: dict[str, str] = field(default_factory=dict)
     labels: list[str] = field(default_factory=list)
+    target: list[str] = field(default_factory=list)
+    given: dict[str, str] = field(default_factory=dict)
     excited: Literal["merge", "keep", "drop"] = "merge"
     improvised: bool = False
     skip_unusable: bool = False
@@ -62,13 +65,16 @@ class TrainOptions:
     patience: int | None = None
     balance: bool = True
     label_smoothing: float = 0.0
+    loss: Literal["l1", "l2", "ccc"] = "l1"
+    max_frames: int = 3000
+    tensorboard: bool = False
     seed: int = 0
     repeats: int = 1
 
     def __post_init__(self) -> None:
         require(self.epochs >= 1, "train.epochs must be at least 1.")
         require(self.batch_size >= 2, "train.batch_size must be at least 2.")
-        require(self.bucket >= 1, "train.bucket must be at least 1.")
+        require(min(self.bucket, self.max_frames) >= 1, "train.bucket and train.max_frames must be at least 1.")
         require(0 <= self.choose_after < 1, "train.choose_after must be from 0 to below 1.")
         require(0 < self.lr < math.inf, "train.lr must be a number above 0.")
         require(0 <= self.weight_decay < math.inf, "train.weight_decay must be a number from 0 up.")

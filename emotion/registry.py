@@ -1,40 +1,90 @@
-"""Names of models, features and corpora. Listing imports nothing; a look-up imports one module."""
+"""Names of models, features and corpora, built in or from plugins. Listing imports nothing; a look-up one module."""
 
-from dataclasses import dataclass, field
+import re
+from collections import defaultdict
+from contextlib import suppress
+from functools import cache, cached_property
+from importlib.metadata import distributions
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from emotion.errors import require, unknown
+from emotion.errors import EmotionError, require, unknown
+
+BUILT_IN = "emotion"
 
 
 class Entry(NamedTuple):
     target: str  # "module:Class"
     summary: str
+    package: str  # what pip calls its provider
 
 
-@dataclass
 class Registry:
-    kind: str
-    entries: dict[str, Entry] = field(default_factory=dict)
+    def __init__(self, kind: str, group: str, base: str) -> None:
+        self.kind, self.group, self.base = kind, group, base
+        self._registered: dict[str, Entry] = {}
+        self._loaded: dict[type, str] = {}
 
     def register(self, name: str, target: str, summary: str = "") -> None:
-        require(name not in self.entries, f"There is already a {self.kind} named '{name}'.")
-        self.entries[name] = Entry(target, summary)
+        require(name not in self._registered, f"There is already a {self.kind} named '{name}'.")
+        self._registered[name] = Entry(target, summary, re.split("[.:]", target)[0])
+        vars(self).pop("entries", None)
 
-    def load(self, name: str) -> Any:
+    @cached_property
+    def entries(self) -> dict[str, list[Entry]]:
+        """Each name's providers."""
+        entries = {name: [entry] for name, entry in self._registered.items()}
+        for (name, _), entry in sorted(_entry_points()[self.group].items()):
+            entries.setdefault(name, []).append(entry)
+        return entries
+
+    def load(self, name: str, package: str = BUILT_IN) -> Any:
+        """`package` is what a saved model says provided the name."""
         if name not in self.entries:
+            require(package == BUILT_IN, f"The {self.kind} '{name}' comes from the package {package}. Install it.")
             raise unknown(self.kind, name, self.entries)
-        return resolve_name(self.entries[name].target)
+        entry, *others = self.entries[name]
+        providers = " and ".join(provider.package for provider in self.entries[name])
+        require(not others, f"The {self.kind} '{name}' is provided by both {providers}. Uninstall one.")
+        try:
+            provider = resolve_name(entry.target)
+            require(
+                isinstance(provider, type) and issubclass(provider, resolve_name(self.base)),
+                f"it is not a subclass of emotion.{self.base.partition(':')[2]}",
+            )
+        except (Exception, SystemExit) as error:
+            if entry.package == BUILT_IN:
+                raise
+            raise EmotionError(f"The {self.kind} '{name}' from {entry.package} is broken: {error!r}") from error
+        self._loaded[provider] = name
+        return provider
 
     def name_of(self, provider: type) -> str:
-        # Only entries that end in the class's name are imported: a package may re-export it.
-        likely = (name for name, entry in self.entries.items() if entry.target.endswith(provider.__name__))
-        return next(name for name in likely if self.load(name) is provider)
+        return self._loaded[provider]
+
+    def package_of(self, name: str) -> str:
+        return self.entries[name][0].package
+
+    def is_built_in(self, name: str) -> bool:
+        return [entry.package for entry in self.entries[name]] == [BUILT_IN]
 
 
-models = Registry("model")
-features = Registry("feature")
-corpora = Registry("corpus")
+@cache
+def _entry_points() -> dict[str, dict[tuple[str, str], Entry]]:
+    """By group, then name and package. Packages are read one by one, so that a malformed one spoils no other."""
+    found = defaultdict[str, dict[tuple[str, str], Entry]](dict)
+    for package in distributions():
+        with suppress(Exception):
+            if "[emotion." in (package.read_text("entry_points.txt") or ""):
+                for point in package.entry_points:
+                    entry = Entry(point.value, package.metadata["Summary"] or "", package.name)
+                    found[point.group].setdefault((point.name, package.name), entry)
+    return found
+
+
+models = Registry("model", "emotion.models", "emotion.models.base:Model")
+features = Registry("feature", "emotion.features", "emotion.features.base:Feature")
+corpora = Registry("corpus", "emotion.corpora", "emotion.corpora.base:Reader")
 
 # fmt: off
 models.register("speech_probe", "emotion.models.speech_probe:SpeechProbe", "On a pretrained encoder; the most accurate")
@@ -42,6 +92,7 @@ models.register("restcn_fda", "emotion.models.restcn_fda:ResTCNFDA", "Residual T
 models.register("fbank_cnn", "emotion.models.fbank_cnn:FbankCNN", "A small CNN on crops of a filter bank")
 models.register("cnn_blstm_mda", "emotion.models.cnn_blstm_mda:CNNBLSTMMDA", "CNN and BLSTM, joined by attention")
 models.register("fcn_lstm", "emotion.models.fcn_lstm:FCNLSTM", "A pretrained image trunk beside an LSTM")
+models.register("lstm_mlp_fusion", "emotion.models.lstm_mlp_fusion:LSTMMLPFusion", "Fuses text, voice and face")
 models.register("bi_mgan", "emotion.models.bi_mgan:BiMGAN", "Converts between speech and articulation")
 
 features.register("mfcc", "emotion.features.spectral:MFCC", "12 MFCCs a frame")
@@ -50,19 +101,29 @@ features.register("mel", "emotion.features.spectral:Mel", "Log-mel bands a frame
 features.register("mel_deltas", "emotion.features.spectral:MelDeltas", "The same with first and second deltas")
 features.register("mel_mfcc", "emotion.features.spectral:MelMFCC", "15 MFCCs and 25 bands a frame, with deltas")
 features.register("spectrogram", "emotion.features.spectral:Spectrogram", "The log power spectrum")
+features.register("zcr", "emotion.features.acoustic:ZCR", "The zero-crossing rate a frame")
+features.register("cqt", "emotion.features.acoustic:CQT", "The constant-Q transform")
+features.register("lpc", "emotion.features.acoustic:LPC", "Linear prediction coefficients a frame")
 features.register("speech_encoder", "emotion.features.speech_encoder:SpeechEncoder", "A pretrained encoder, pooled")
 features.register("speech_frames", "emotion.features.speech_encoder:SpeechFrames", "The same, by frame")
+features.register("text_encoder", "emotion.features.text:TextEncoder", "A pretrained text encoder's token states")
+features.register("text_tokens", "emotion.features.text:TextTokens", "Its word embeddings, for fine-tuning")
+features.register("face_embedding", "emotion.features.face:FaceEmbedding", "An image encoder on the face in a video")
+features.register("openface", "emotion.features.openface:OpenFace", "OpenFace's CSV output")
+features.register("given", "emotion.features.given:Given", "Computed elsewhere, from data.given")
 features.register("ema_stats", "emotion.features.articulation:EMAStats", "Displacement and speed of each EMA sensor")
 features.register("mapped_articulatory", "emotion.inference.mapped:MappedArticulatory", "From audio, by --converter")
 features.register("mapped_acoustic", "emotion.inference.mapped:MappedAcoustic", "From EMA, by --converter")
 
-# A path goes to the first reader that recognises it, so the general ones come last.
+# A path goes to the first reader that recognises it.
 corpora.register("demo", "emotion.corpora.demo:Demo", "Synthetic speech, made on the spot")
 corpora.register("emodb", "emotion.corpora.emodb:EmoDB", "Berlin EMO-DB, German; downloads")
 corpora.register("ravdess", "emotion.corpora.ravdess:Ravdess", "RAVDESS speech, English; downloads")
 corpora.register("stem_e2va", "emotion.corpora.stem_e2va:StemE2VA", "STEM-E2VA, Mandarin speech with EMA")
 corpora.register("iemocap", "emotion.corpora.iemocap:Iemocap", "IEMOCAP, English dialogues; by licence")
 corpora.register("casia", "emotion.corpora.casia:Casia", "CASIA, Mandarin; by licence")
+corpora.register("ch_sims", "emotion.corpora.ch_sims:ChSims", "CH-SIMS, Chinese video clips with sentiment")
+corpora.register("mmsa", "emotion.corpora.mmsa:MMSA", "MMSA's pickles of CH-SIMS, CMU-MOSI and MOSEI")
 corpora.register("manifest", "emotion.corpora.manifest:Manifest", "A table with one row per utterance")
 corpora.register("folders", "emotion.corpora.folders:Folders", "A folder with one sub-folder per label")
 # fmt: on

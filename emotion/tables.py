@@ -3,40 +3,106 @@
 import csv
 import io
 import json
+import math
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress, islice
 from pathlib import Path
-from typing import Any, NamedTuple
-from zipfile import BadZipFile
+from typing import Any
+from zipfile import ZipFile
+
+import numpy as np
 
 from emotion.errors import EmotionError, refuse, require, some
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".xlsx")
+SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 30
+MAX_MEGABYTES, MAX_ROWS = 200, 1_000_000
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
-class Table(NamedTuple):
-    columns: list[str]  # in lower case
-    rows: dict[int, dict[str, str]]  # by row number in the file; empty cells are left out
+@dataclass
+class Table:
+    path: Path
+    names: list[str]  # of the columns, as written
+    cells: dict[int, list[str]]  # by row number in the file
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return [name.casefold() for name in self.names]
+
+    @cached_property
+    def rows(self) -> dict[int, dict[str, str]]:
+        """By lower-case column, without the empty cells."""
+        self._require_distinct(self.columns)
+        return {
+            number: {
+                name: text for name, cell in zip(self.columns, row, strict=True) if name and (text := self.text(cell))
+            }
+            for number, row in self.cells.items()
+        }
+
+    @staticmethod
+    def text(cell: str) -> str:
+        return unescape(cell.strip())
+
+    def numbers(self, names: Sequence[str], kept: Iterable[bool] | None = None) -> np.ndarray:
+        """(rows, names). Letter case counts only where it must: OpenFace has both x_0 and X_0."""
+        self._require_distinct(self.names)
+        once = Counter(self.columns)
+        places = {name: n for n, name in enumerate(self.columns) if once[name] == 1}
+        places |= {name: n for n, name in enumerate(self.names)}
+        lacking = [name for name in names if name not in places and name.casefold() not in places]
+        require(not lacking, f"{self.path} has no column named {some(lacking)}.")
+        columns = [places[name if name in places else name.casefold()] for name in names]
+        rows = list(self.cells.items() if kept is None else compress(self.cells.items(), kept))
+        values, problems = np.empty((len(rows), len(columns)), np.float32), []
+        with np.errstate(over="ignore"):
+            for out, (number, row) in zip(values, rows, strict=True):
+                try:
+                    out[:] = [float(row[n]) for n in columns]
+                except ValueError:
+                    out[:] = [to_number(row[n]) for n in columns]
+                if len(bad := np.flatnonzero(~np.isfinite(out))):
+                    problems.append(f"row {number}: {names[bad[0]]} is '{row[columns[bad[0]]].strip()}'")
+        refuse(f"{self.path} has cells that are not numbers:", problems)
+        return values
+
+    def _require_distinct(self, names: list[str]) -> None:
+        repeated = sorted(name for name, count in Counter(names).items() if name and count > 1)
+        require(not repeated, f"{self.path} has more than one column named {some(repeated)}.")
 
 
-def read_table(path: Path, keys: Collection[str], encoding: str = "utf-8-sig") -> Table:
-    """Read every cell as text. The header is the row with the most cells of those that name one of `keys`."""
+def to_number(cell: str) -> float | None:
+    """With a decimal point or comma."""
+    try:
+        number = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def read_table(path: Path, keys: Collection[str], encoding: str = "utf-8-sig", header: Sequence[str] = ()) -> Table:
+    """Read every cell as text. The header is the row that names one of `keys`; `header` stands in for none."""
     require(path.is_file(), f"{path} is not a file.")
+    _require_within_limits(path, path.stat().st_size)
     try:
         if path.suffix.lower() == ".xlsx":
             sheet = _workbook_rows(path)
-            return _table(path, sheet, _header(path, [sheet], keys)[1])
+            return _table(path, sheet, _header(path, [sheet], keys, header)[1], header)
         text = path.read_bytes().decode(encoding)
+        _require_within_limits(path, rows=max(text.count("\n"), text.count("\r")))
         if path.suffix.lower() in (".jsonl", ".ndjson"):
             return _json_lines(path, text)
-        heads = [list(islice(_split(text, separator), HEADER_WITHIN_ROWS)) for separator in ",;\t|"]
-        choice, header = _header(path, heads, keys)
-        return _table(path, _all_rows(path, text, ",;\t|"[choice]), header)
+        heads = [list(islice(_split(text[: 2**22], separator), HEADER_WITHIN_ROWS)) for separator in SEPARATORS]
+        choice, number = _header(path, heads, keys, header)
+        return _table(path, _all_rows(path, text, SEPARATORS[choice]), number, header)
     except (UnicodeError, LookupError) as error:
         raise EmotionError(
             f"{path} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or name its encoding, "
@@ -44,6 +110,11 @@ def read_table(path: Path, keys: Collection[str], encoding: str = "utf-8-sig") -
         ) from error
     except csv.Error as error:
         raise EmotionError(f"{path} is not a table: {error}") from error
+
+
+def _require_within_limits(path: Path, size: int = 0, rows: int = 0) -> None:
+    within = size <= MAX_MEGABYTES * 10**6 and rows <= MAX_ROWS + HEADER_WITHIN_ROWS
+    require(within, f"{path} is too large: a table can have {MAX_MEGABYTES} MB and {MAX_ROWS:,} rows.")
 
 
 def _split(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
@@ -65,22 +136,31 @@ def _workbook_rows(path: Path) -> list[list[str]]:
     import openpyxl
 
     try:
-        sheet = openpyxl.load_workbook(path, data_only=True).worksheets[0]
-    except (BadZipFile, KeyError) as error:
-        raise EmotionError(f"{path} is not an Excel workbook.") from error
-    return [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+        with ZipFile(path) as archive:
+            _require_within_limits(path, sum(member.file_size for member in archive.infolist()))
+        with path.open("rb") as file:
+            sheet = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets[0]
+            sheet.reset_dimensions()  # other programs write them wrongly
+            return [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+    except EmotionError:
+        raise
+    except Exception as error:  # from zipfile, zlib, the XML parser or openpyxl
+        raise EmotionError(f"{path} is not an Excel workbook, or is damaged.") from error
 
 
-def _header(path: Path, readings: list[list[list[str]]], keys: Collection[str]) -> tuple[int, int]:
-    """Which of several readings of the file has the header, and in which row."""
+def _header(
+    path: Path, readings: list[list[list[str]]], keys: Collection[str], usual: Sequence[str]
+) -> tuple[int, int]:
+    """Which of several readings of the file has the header, and in which row: -1 where `usual` stands in."""
     firsts = []
     for choice, rows in enumerate(readings):
-        named = (n for n, row in enumerate(rows) if any(cell.strip().casefold() in keys for cell in row))
+        named = (n for n, row in enumerate(rows[:HEADER_WITHIN_ROWS]) if any(c.strip().casefold() in keys for c in row))
         # A title may be a lone word such as "Audio", so a wider row is preferred.
-        widths = [(sum(map(bool, rows[n])) > 1, -n) for n in named if n < HEADER_WITHIN_ROWS]
-        if widths:
+        if widths := [(sum(map(bool, rows[n])) > 1, -n) for n in named]:
             number = -max(widths)[1]
             firsts.append((len(rows[number]), choice, number))
+    if usual and not firsts:
+        firsts = [(0, choice, -1) for choice, rows in enumerate(readings) if len(usual) in map(len, rows)]
     if not firsts:
         widest = max((row for rows in readings for row in rows[:HEADER_WITHIN_ROWS]), key=len, default=[])
         found = f"It has: {some(widest, 12)}." if widest else "It is empty."
@@ -88,34 +168,30 @@ def _header(path: Path, readings: list[list[list[str]]], keys: Collection[str]) 
     return max(firsts, key=lambda first: first[0])[1:]
 
 
-def _table(path: Path, rows: list[list[str]], header: int) -> Table:
-    columns = [cell.strip().casefold() for cell in rows[header]]
-    repeated = sorted({name for name in columns if name and columns.count(name) > 1})
-    require(not repeated, f"{path} has more than one column named {some(repeated)}.")
-    table, problems = Table([name for name in columns if name], {}), []
+def _table(path: Path, rows: list[list[str]], header: int, usual: Sequence[str]) -> Table:
+    written = rows[header] if header >= 0 else list(usual)
+    table, problems, width = Table(path, [cell.strip() for cell in written], {}), [], len(written)
     for number, row in enumerate(rows[header + 1 :], start=header + 2):
-        cells = [cell.strip() for cell in row]
-        if any(cells[len(columns) :]):
-            problems.append(f"row {number}: {len(cells)} cells under {len(columns)} columns")
-        elif any(cells) and row != rows[header]:  # files that were joined repeat their header
-            table.rows[number] = {k: unescape(v) for k, v in zip(columns, cells, strict=False) if k and v}
+        if any(map(str.strip, row[width:])):
+            problems.append(f"row {number}: {len(row)} cells under {width} columns")
+        elif any(map(str.strip, row)) and row != written:  # files that were joined repeat their header
+            table.cells[number] = row if len(row) == width else (row + [""] * width)[:width]
     refuse(f"{path} has cells with no column. Put quotes around text that holds the separator.", problems)
     return table
 
 
 def _json_lines(path: Path, text: str) -> Table:
-    columns: dict[str, None] = {}
     rows = {}
     for number, line in enumerate(text.split("\n"), start=1):
         if line.strip():
             try:
                 record = json.loads(line, parse_int=str, parse_float=str).items()
-            except (ValueError, AttributeError) as error:
+            except (ValueError, AttributeError, RecursionError) as error:
                 raise EmotionError(f"{path}, row {number}: not a JSON object.") from error
-            cells = {k.strip().casefold(): "" if v is None else str(v).strip() for k, v in record}
-            columns |= dict.fromkeys(cells)
-            rows[number] = {name: cell for name, cell in cells.items() if cell}
-    return Table(list(columns), rows)
+            rows[number] = {k.strip().casefold(): "" if v is None else escape(str(v)) for k, v in record}
+    names = list(dict.fromkeys(name for row in rows.values() for name in row))
+    _require_within_limits(path, len(names) * len(rows))
+    return Table(path, names, {number: [row.get(name, "") for name in names] for number, row in rows.items()})
 
 
 def escape(cell: Any) -> Any:

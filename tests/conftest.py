@@ -125,3 +125,15 @@ def build(model, *options):
 
 def probabilities(predictions):
     return np.array([list(prediction["probabilities"].values()) for prediction in predictions])
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory, demo):
+    folder = tmp_path_factory.mktemp("bert")
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(set("".join(u.text for u in demo)))]
+    transformers.BertTokenizer({word: n for n, word in enumerate(words)}, model_max_length=32).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    config = transformers.BertConfig(vocab_size=len(words), initializer_range=0.2, **sizes)
+    transformers.BertModel(config).save_pretrained(folder)
+    return folder

@@ -1,21 +1,17 @@
 """What every model must do. A model in the registry is tested here by existing."""
 
-import shutil
-
-import numpy as np
 import pytest
 import torch
-from conftest import build, probabilities
 
 import emotion
-from emotion import registry
-from emotion.tasks import Conversion
+from emotion import registry, testing
 
 # What keeps a model small and offline.
 SMALL = {
     "speech_probe": "model.encoders=[{whisper}] features.{feature}.precision=32",
     "fcn_lstm": "model.weights=random model.stage=1 model.size=[32,32] model.width=32 model.units=16",
     "cnn_blstm_mda": "model.units=16 model.dense=32 features.mel.n_mels=16",
+    "lstm_mlp_fusion": "inputs.audio=[zcr,mfcc] features.{text}.encoder={bert} train.lr=0.005",
 }
 VARIANTS = [
     "restcn_fda model.residual=false model.attention=none",
@@ -32,62 +28,27 @@ VARIANTS = [
     "fcn_lstm model.fusion=plain",
     "fcn_lstm model.branches=lstm inputs.frames=mel",
     "speech_probe model.finetune=top",
+    "speech_probe data.target=[valence,arousal]",
+    "restcn_fda data.target=score train.loss=ccc",
+    "fbank_cnn data.target=arousal",
+    "cnn_blstm_mda data.target=arousal train.loss=l2",
+    "fcn_lstm data.target=[valence,arousal]",
+    "lstm_mlp_fusion model.text=bert model.audio=gru model.face=lstm model.bert_lr=0.003",
+    "lstm_mlp_fusion model.text=gru model.last_state=true model.own_heads=false model.sigmoid=true data.target=score",
 ]
 
 
-@pytest.fixture(params=[*registry.models.entries, *VARIANTS])
-def case(request, tiny_whisper):
+@pytest.fixture(params=[*filter(registry.models.is_built_in, registry.models.entries), *VARIANTS])
+def case(request, tiny_whisper, tiny_bert):
     name, *options = request.param.split()
     feature = "speech_frames" if "finetune" in request.param else "speech_encoder"
-    return name, [*SMALL.get(name, "").format(whisper=tiny_whisper, feature=feature).split(), *options]
+    text = "text_tokens" if "text=bert" in request.param else "text_encoder"
+    small = SMALL.get(name, "").format(whisper=tiny_whisper, feature=feature, text=text, bert=tiny_bert)
+    return name, [*small.split(), *options]
 
 
-def test_it_learns_the_demo_corpus_and_survives_saving(case, demo):
-    name, options = case
-    run = emotion.fit(name, split="holdout", out="run", options=[*options, "train.epochs=10", "train.batch_size=16"])
-    scores, constant, rows = run.scores, run.summary["baselines"]["constant"], run.predictions
-    shutil.move("run", "moved")
-    predictor = emotion.load("moved")
-    predictions = predictor.predict(
-        [file for u in demo if u.id in set(rows.id) for file in (u.audio, u.ema)][:: 1 if "ema" in str(options) else 2]
-    )
-    if isinstance(predictor.task, Conversion):
-        assert scores["forward_mae"] < 0.8 * constant["forward_mae"] and len(predictions) == len(rows)
-    else:
-        assert scores["ua"] > 0.5
-        np.testing.assert_allclose(probabilities(predictions), rows.filter(like="p_"), atol=1e-4)
-
-
-def test_every_parameter_gets_a_gradient(case):
-    model, data = build(case[0], *case[1])
-    for weight in model.parameters():  # some start at zero on purpose, which hides those before them
-        weight.data += 0.01
-    batch = data.batch(range(0, 192, 24))
-    loss = model.task.loss(model(batch), batch)
-    if hasattr(model, "discriminator_loss"):
-        loss = loss + model.discriminator_loss(batch, model.map(batch))
-    loss.backward()
-    assert not [
-        name for name, p in model.named_parameters() if p.requires_grad and (p.grad is None or not p.grad.any())
-    ]
-
-
-def test_padding_and_neighbours_change_no_output(case):
-    model, data = build(case[0], *case[1])
-    rows = [0, 20, 40]
-    batch = data.batch(rows)
-    for slot in filter(data.inputs.is_sequence, data.inputs.slots):
-        batch[slot] = torch.cat([batch[slot], torch.randn_like(batch[slot][:, :13])], dim=1)
-    alone = torch.cat([model.eval()(data.batch([row])) for row in rows])
-    torch.testing.assert_close(model(batch), alone, atol=1e-4, rtol=1e-4)
-
-
-def test_the_shortest_clip_gets_an_answer(case):
-    model, data = build(case[0], *case[1])
-    batch = data.batch([0])
-    for slot in filter(data.inputs.is_sequence, data.inputs.slots):
-        batch[slot], batch[f"{slot}_length"] = batch[slot][:, :1], torch.tensor([1])
-    assert model.eval()(batch).isfinite().all()
+def test_it_conforms(case):
+    testing.check_model(*case)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

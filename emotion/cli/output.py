@@ -1,89 +1,139 @@
-"""Results on stdout."""
+"""Runs, comparisons and inspections on stdout."""
 
-import json
+import re
 import shlex
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import torch
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from emotion.inference.predictor import Predictor
+from emotion.errors import some
 from emotion.progress import printable
 from emotion.tables import to_csv
-from emotion.tasks import TASKS
-from emotion.training.run import Run
 
-SYNTHETIC = "SYNTHETIC: trained on the demo corpus. This says nothing about real speech."
-SPEAKERS = {
-    True: "test speakers WERE heard in training, so expect less on new voices",
-    False: "test speakers were never heard in training",
-    None: "it is unknown whether test speakers were heard in training",
-}
+if TYPE_CHECKING:  # they import torch, which `inspect` does without
+    from emotion.run import Run
+
+LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\^{}"}
+LATEX |= {"±": r"$\pm$", "<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}"}
 
 
-def print_run(run: Run) -> None:
-    summary = run.summary
-    task, seeds = TASKS[summary["task"]], summary["seeds"]
-    counts = {"utterances": summary["n"], "speakers": summary["speakers"], "labels": len(summary["labels"])}
-    counts["seeds"] = len(seeds) if len(seeds) > 1 else 0
-    sizes = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-    print(f"\n{summary['model']} on {printable(summary['corpus'])}: {sizes}")
-    heard = SPEAKERS[summary["speakers_heard"]]
-    print(f"Split: {printable(summary['protocol'])}; {heard}.")
-
-    def cells(scores: dict[str, float | None]) -> list[str]:
-        values = (scores.get(key) for key in task.titles)
-        return ["-" if v is None else f"{100 * v:.1f}" if task.unit == "%" else f"{v:.3f}" for v in values]
-
-    table = Table(task.unit, box=box.SIMPLE_HEAD)
-    for title in task.titles.values():
-        table.add_column(title, justify="right")
-    table.add_row("test, synthetic" if summary["synthetic"] else "test", *cells(summary["scores"]), style="bold")
-    if len(summary["folds"]) > 1:
-        spread = zip(cells(summary["fold_mean"]), cells(summary["fold_deviation"]), strict=True)
-        table.add_row("  by fold", *(f"{mean} ±{deviation}" for mean, deviation in spread))
-    table.add_row("validation", *cells(summary["validation"]))
-    for name, scores in summary["baselines"].items():
-        table.add_row(f"{name.replace('_', ' ')} baseline", *cells(scores))
-    Console(highlight=False, width=130).print(table)
-
-    for note in summary["notes"]:
-        print(printable(note))
-    if summary["synthetic"]:
-        print(SYNTHETIC)
-        print(f"On real data:  emotion fit --model {summary['model']} --data {task.example}")
-    enroll = " --enroll THAT_SPEAKERS_CLIPS" if summary["enroll"] else ""
-    print(f"To predict:    emotion predict {shlex.quote(str(run.path))} FILE_OR_FOLDER{enroll}")
+def say(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))
 
 
-def print_predictions(predictions: Iterable[dict[str, Any]], predictor: Predictor, form: str) -> int:
-    """Print each as it arrives, and return how many there were."""
-    example = _flat(predictor.task.describe(torch.zeros(predictor.task.outputs)))
-    columns, count = ["file", *example, *["synthetic"] * predictor.synthetic], 0
-    for count, prediction in enumerate(predictions, start=1):
-        if form == "json":
-            print("[" if count == 1 else ",", json.dumps(prediction, ensure_ascii=False), sep="\n", end="")
-        elif form == "csv" or "label" not in prediction:
-            print(to_csv([columns] * (count == 1) + [list(map(_flat(prediction).get, columns))]), end="")
-        else:
-            print(printable(_line(prediction)))
-    if form == "json":
-        print("\n]" if count else "[]")
-    return count
+def print_table(rows: Sequence[Sequence[Any]], form: str = "table", strong: bool = False) -> None:
+    """The header first."""
+    header, *body = [[printable(str(cell)) if n else str(cell) for cell in row] for n, row in enumerate(rows)]
+    flat = [[printable(cell.replace("\n", " ")) for cell in header], *body]
+    if form == "markdown":
+        escaped = [[re.sub(r"[\\|<>*_`\[\]&]", r"\\\g<0>", cell) for cell in row] for row in flat]
+        print(*(f"| {' | '.join(row)} |" for row in (escaped[0], ["---"] * len(header), *escaped[1:])), sep="\n")
+    elif form == "latex":
+        head, *lines = (" & ".join(cell.translate(str.maketrans(LATEX)) for cell in row) + r" \\" for row in flat)
+        print(rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", head, r"\hline", *lines, r"\end{tabular}", sep="\n")
+    else:
+        table = Table(box=box.SIMPLE_HEAD)
+        for number, title in enumerate(header):
+            table.add_column("\n".join(map(printable, title.split("\n"))), justify="right" if number else "left")
+        for number, row in enumerate(body):
+            table.add_row(*row, style="bold" if strong and not number else None)
+        Console(highlight=False, markup=False, emoji=False, width=10_000).print(table)
 
 
-def _flat(prediction: dict[str, Any]) -> dict[str, Any]:
-    row: dict[str, Any] = {}
-    for key, value in prediction.items():
-        prefix = "p" if key == "probabilities" else key
-        row |= {f"{prefix}_{name}": v for name, v in value.items()} if isinstance(value, dict) else {key: value}
-    return row
+def print_run(run: "Run") -> None:
+    from emotion.report.scores import SYNTHETIC, headline, score_table, setting
+
+    if not run.finished:
+        say(f"This fold is done. {run.path} is summarised when the last one is.")
+        return
+    summary, task = run.summary, run.task
+    say("", headline(summary), *setting(summary))
+    print_table(score_table(summary, task), strong=True)
+    say(*summary["notes"], *[SYNTHETIC] * summary["synthetic"])
+    if summary["synthetic"] and summary["folds"]:
+        say(f"On real data:  emotion fit --model {summary['model']} --data {task.example}")
+    say(f"Report:        {run.path / 'report.html'}")
+    if summary["folds"]:
+        others = " --text TEXT" * ("text" in summary["inputs"]) + " --enroll THAT_SPEAKERS_CLIPS" * summary["enroll"]
+        say(f"To predict:    emotion predict {shlex.quote(str(run.path))} FILE_OR_FOLDER{others}")
 
 
-def _line(prediction: dict[str, Any]) -> str:
-    label, probabilities = prediction["label"], prediction["probabilities"]
-    mark = "  (synthetic model)" if prediction.get("synthetic") else ""
-    return f"{label:<{max(map(len, probabilities))}}  {probabilities[label]:4.0%}  {prediction['file']}{mark}"
+def print_comparison(rows: list[dict[str, Any]], form: str) -> None:
+    from emotion.report.scores import SPEAKERS, SYNTHETIC, figure
+    from emotion.run import Run
+
+    if form == "csv":
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        print(to_csv([names, *([row.get(name) for name in names] for row in rows)]), end="")
+        return
+
+    def remark(text: str) -> None:
+        say(f"% {text}" if form == "latex" else re.sub(r"[\\<\[]", r"\\\g<0>", text) if form == "markdown" else text)
+
+    if rows[-1]["group"] > 1:
+        remark("These runs had different folds or data. Scores in different tables are NOT comparable.")
+    for _, members in groupby(rows, lambda row: row["group"]):
+        first, *others = group = list(members)
+        task, varied = Run(Path(first["run"])).task, len({row["protocol"] for row in group}) > 1
+        names = [name for name in task.titles if name in first]
+        table = [
+            [
+                "run",
+                "model",
+                *(task.titles[name] for name in names),
+                f"95% of {task.titles[names[0]]}",
+                "difference",
+                "p",
+            ]
+        ]
+        for row in group:
+            low, high, difference, margin = (
+                figure(task, names[0], row[k]) for k in ("low", "high", "difference", "margin")
+            )
+            test = (
+                ["", ""]
+                if row["p"] is None
+                else [f"{difference} ±{margin}", f"{row['p']:.3f}" if row["p"] >= 0.001 else "<0.001"]
+            )
+            table.append(
+                [row["run"], row["model"], *(figure(task, n, row[n]) for n in names), f"{low} to {high}", *test]
+            )
+        print()
+        for row in group if varied else [first]:
+            remark(f"{row['run'] if varied else row['corpus']}: {row['protocol']}; {SPEAKERS[row['speakers_heard']]}.")
+        print(end="\n" * (form == "markdown"))
+        print_table([row[: None if others else -2] for row in table], form)
+        print(end="\n" * (form == "markdown"))
+        if others:
+            remark(f"Differences are from the first row, paired over {first['resampled']}; p is Holm-corrected.")
+        if first["synthetic"]:
+            remark(SYNTHETIC)
+
+
+def print_inspection(found: dict[str, Any]) -> None:
+    say(f"{found['corpus']}{' (SYNTHETIC)' * found['synthetic']}: {found['clips']:,} clips, {found['hours']:.2f} hours")
+    say("With: " + ", ".join(f"{source} ({count:,})" for source, count in found["sources"].items()))
+    if found["seconds"]:
+        say("Seconds: {:.1f} at least, {:.1f} in the median, {:.1f} at most".format(*found["seconds"]))
+        say("Rates: " + ", ".join(f"{rate} Hz ({count:,})" for rate, count in found["rates"].items()))
+    say(*(f"{name}: from {low:g} to {high:g}" for name, (low, high) in found["targets"].items()))
+    counts = [[speaker, *row.values()] for speaker, row in found["speakers"].items()]
+    totals = [["all", *map(sum, list(zip(*counts, strict=True))[1:])]] * (len(counts) > 1)
+    print_table([["speaker", *next(iter(found["speakers"].values()))], *counts, *totals])
+    faults = {
+        "Unreadable": [f"{key}: {cause}" for key, cause in found["unreadable"].items()],
+        "Silent": found["silent"],
+        "Clipped": found["clipped"],
+        "Duplicates": [" = ".join(keys) for keys in found["duplicates"]],
+    }
+    for title, lines in faults.items():
+        say(f"{title}: {len(lines) or 'none'}", *(f"  {line}" for line in lines[:20]))
+        say(*[f"  {some(lines[20:], 3)}"] * (len(lines) > 20))
+    for fact, score in found["giveaways"].items():
+        say(f"WARNING: the {fact} alone gives the label away ({score}). A model may learn that in place of emotion.")

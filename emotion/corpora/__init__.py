@@ -1,50 +1,97 @@
 """From a path or a name to utterances. Nothing outside this package knows a folder layout."""
 
 import re
-import unicodedata
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from emotion import registry
 from emotion.corpora.base import Corpus, Reader
+from emotion.corpora.given import attacher
+from emotion.corpora.labels import emotion_key, spelling_key
 from emotion.errors import EmotionError, refuse, require, some, unknown
 from emotion.options import DataOptions
+from emotion.progress import console, printable
 from emotion.utterance import Utterance
 
 
 def read_corpus(data: str | Path | DataOptions) -> Corpus:
-    """Read a corpus, with its utterances sorted by id and its labels merged and selected."""
+    """Read a corpus, or several as one, with its utterances sorted by id and its labels merged and selected."""
     options = data if isinstance(data, DataOptions) else DataOptions(source=str(data))
-    name, reader, path = _locate(options)
+    parts = [_read(source, options) for source in (options.source, *options.also)]
+    corpus = _joined(parts) if options.also else parts[0][0]
+    utterances = corpus.utterances
+    for field in ("label", "speaker", "session"):
+        utterances = _unified(utterances, field, spelling_key)
+    utterances = sorted(_select(utterances, options), key=lambda u: u.id)
+    return replace(corpus, utterances=utterances, targets=_targets(utterances, options))
+
+
+def _read(source: str, options: DataOptions) -> tuple[Corpus, Reader]:
+    name, reader, path = _locate(source, options.corpus)
     utterances = reader.read(path, options)
     require(utterances, f"{path} holds nothing that the {name} reader knows.")
     repeated = [key for key, count in Counter(u.id for u in utterances).items() if count > 1]
     require(not repeated, f"{path} has several utterances with one id: {some(repeated)}.")
     if options.speaker_pattern:
         utterances = _find_speakers(utterances, options.speaker_pattern)
-    for field in ("label", "speaker", "session"):
-        utterances = _unify_spelling(utterances, field)
-    utterances = _select(utterances, options)
     title = path.stem if reader.named_after_path else name
-    return Corpus(title, sorted(utterances, key=lambda u: u.id), reader.split, reader.synthetic)
+    return Corpus(title, list(map(attacher(options), utterances)), reader.split, reader.synthetic), reader
 
 
-def _locate(options: DataOptions) -> tuple[str, Reader, Path]:
-    source, names = options.source, registry.corpora.entries
+def _locate(source: str, forced: str | None) -> tuple[str, Reader, Path]:
     path = Path(source).expanduser()
-    if source == "demo" or (source in names and not path.exists()):
-        require(options.corpus in (None, source), f"--corpus {options.corpus} needs --data with its path.")
+    if source == "demo" or (source in registry.corpora.entries and not path.exists()):
+        require(forced in (None, source), f"--corpus {forced} needs --data with its path.")
         reader = registry.corpora.load(source)()
         return source, reader, reader.fetch()
     require(path.exists(), f"{source} does not exist. --data takes a folder, a manifest, emodb or ravdess.")
-    for name in [options.corpus] if options.corpus else names:
-        reader = registry.corpora.load(name)()
-        if options.corpus or reader.recognises(path):
-            return name, reader, path.absolute()
+    if forced:
+        return forced, registry.corpora.load(forced)(), path.absolute()
+    for name in sorted(registry.corpora.entries, key=lambda name: name in ("manifest", "folders")):  # the general last
+        try:
+            reader = registry.corpora.load(name)()
+            if reader.recognises(path):
+                return name, reader, path.absolute()
+        except Exception as error:
+            if registry.corpora.is_built_in(name):
+                raise
+            console.print(f"Passing over the reader {name}: {error}")
     raise EmotionError(
         f"{source} is not a known corpus, a manifest, or a folder with a sub-folder of audio files per label."
     )
+
+
+def _joined(parts: list[tuple[Corpus, Reader]]) -> Corpus:
+    names, utterances = [corpus.name for corpus, _ in parts], []
+    for number, (corpus, reader) in enumerate(parts):
+        prefix = corpus.name + (f"-{number + 1}" if names.count(corpus.name) > 1 else "")
+        # EMO-DB's speaker 03 is not RAVDESS's, but a name in two of a user's own tables may well be one person.
+        apart = () if reader.named_after_path else ("speaker", "session")
+        for u in corpus.utterances:
+            people = {field: f"{corpus.name}/{name}" for field in apart if (name := getattr(u, field))}
+            utterances.append(replace(u, id=f"{prefix}/{u.id}", **people))  # type: ignore[arg-type]
+    unified = _unified(utterances, "label", emotion_key)
+    matched = {f"{a.label} as {b.label}" for a, b in zip(utterances, unified, strict=True) if a.label != b.label}
+    if matched:
+        console.print(printable(f"Reading {', '.join(sorted(matched))}."))
+    splits = {corpus.split for corpus, _ in parts}
+    return Corpus(
+        "+".join(names), unified, splits.pop() if len(splits) == 1 else None, any(c.synthetic for c, _ in parts)
+    )
+
+
+def _targets(utterances: list[Utterance], options: DataOptions) -> list[str]:
+    known = list(dict.fromkeys(name for u in utterances for name in u.scores))
+    targets = list(dict.fromkeys(name.casefold() for name in options.target))
+    if not targets and not any(u.label for u in utterances):
+        targets = known
+    for name in targets:
+        lacking = [u.id for u in utterances if name not in u.scores]
+        require(name in known, f"data.target names '{name}', and the data has no such column or score.")
+        require(not lacking, f"These utterances have no {name}: {some(lacking)}.")
+    return targets
 
 
 def _find_speakers(utterances: list[Utterance], pattern: str) -> list[Utterance]:
@@ -63,33 +110,31 @@ def _find_speakers(utterances: list[Utterance], pattern: str) -> list[Utterance]
     return found
 
 
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
-
-
-def _unify_spelling(utterances: list[Utterance], field: str) -> list[Utterance]:
-    """Names that differ only in case or spacing are one name, spelled as most rows spell it."""
+def _unified(utterances: list[Utterance], field: str, key: Callable[[str], str]) -> list[Utterance]:
+    """Names with one key become one name, spelled as most rows spell it."""
     counts = Counter(name for u in utterances if (name := getattr(u, field)) is not None)
-    usual = {_key(name): name for name in sorted(counts, key=lambda name: (counts[name], name))}
-    changes = {name: {field: usual[_key(name)]} for name in counts if usual[_key(name)] != name}
+    usual = {key(name): name for name in sorted(counts, key=lambda name: (counts[name], name))}
+    changes = {name: {field: usual[key(name)]} for name in counts if usual[key(name)] != name}
     return [replace(u, **changes[n]) if (n := getattr(u, field)) in changes else u for u in utterances]
 
 
 def _select(utterances: list[Utterance], options: DataOptions) -> list[Utterance]:
     if options.merge:
-        known = {_key(u.label): u.label for u in utterances if u.label}
-        merge = {_spelling(old, known, "data.merge"): known.get(_key(new), new) for old, new in options.merge.items()}
+        known = {spelling_key(u.label): u.label for u in utterances if u.label}
+        merge = {
+            _spelling(old, known, "data.merge"): known.get(spelling_key(new), new) for old, new in options.merge.items()
+        }
         chained = sorted(old for old, new in merge.items() if merge.get(new, new) != new)
         require(not chained, f"data.merge sends {some(chained)} to a label that is merged too. Name the last.")
         utterances = [replace(u, label=merge[u.label]) if u.label in merge else u for u in utterances]
     if options.labels:
-        known = {_key(u.label): u.label for u in utterances if u.label}
+        known = {spelling_key(u.label): u.label for u in utterances if u.label}
         wanted = {_spelling(label, known, "data.labels") for label in options.labels}
         utterances = [u for u in utterances if u.label in wanted]
     return utterances
 
 
 def _spelling(label: str, known: dict[str, str], option: str) -> str:
-    if _key(label) not in known:
+    if spelling_key(label) not in known:
         raise unknown(f"label in {option}:", label, known.values())
-    return known[_key(label)]
+    return known[spelling_key(label)]

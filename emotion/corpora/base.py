@@ -3,17 +3,16 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os.path import commonpath
 from pathlib import Path
 from typing import ClassVar
 
-from emotion.audio import AUDIO_SUFFIXES
 from emotion.corpora.download import Download
 from emotion.errors import EmotionError, require, some
 from emotion.files import find_files
 from emotion.options import DataOptions
-from emotion.utterance import Utterance
+from emotion.utterance import MEDIA_SUFFIXES, Utterance
 
 SUBSETS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -28,10 +27,11 @@ class Corpus:
     utterances: list[Utterance]
     split: str | None = None
     synthetic: bool = False
+    targets: list[str] = field(default_factory=list)  # the scores to regress; none where labels are the target
 
     @property
     def labels(self) -> list[str]:
-        return sorted({u.label for u in self.utterances if u.label is not None}, key=str.casefold)
+        return sorted({u.label for u in self.utterances if u.label is not None and not self.targets}, key=str.casefold)
 
 
 class Reader(ABC):
@@ -61,7 +61,7 @@ class CodedNames(Reader):
 
     def recognises(self, path: Path) -> bool:
         # A user's own corpus with a few of these files in it is not this corpus.
-        files = find_files(path, AUDIO_SUFFIXES)
+        files = find_files(path, MEDIA_SUFFIXES)
         return sum(bool(self.pattern.fullmatch(file.stem)) for file in files) > 0.9 * len(files)
 
     def is_speech(self, file: Path) -> bool:
@@ -70,7 +70,7 @@ class CodedNames(Reader):
     def read(self, path: Path, options: DataOptions) -> list[Utterance]:
         utterances: dict[str, Utterance] = {}
         # Some copies hold the tree twice, or in two formats: the shallowest WAV stands for each take.
-        files = find_files(path, AUDIO_SUFFIXES)
+        files = find_files(path, MEDIA_SUFFIXES)
         for file in sorted(files, key=lambda file: (len(file.parts), file.suffix.lower() != ".wav")):
             if (name := self.pattern.fullmatch(file.stem)) and self.is_speech(file.relative_to(path)):
                 label = self.emotions[name["emotion"].upper()]

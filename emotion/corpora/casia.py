@@ -6,12 +6,11 @@ Copies come as `<speaker>/<emotion>/201.wav` or as `<emotion>/201-angry-<speaker
 import re
 from pathlib import Path
 
-from emotion.audio import AUDIO_SUFFIXES
 from emotion.corpora.base import SUBSETS, Reader, file_ids
 from emotion.errors import refuse
 from emotion.files import find_files
 from emotion.options import DataOptions
-from emotion.utterance import Utterance
+from emotion.utterance import AUDIO_SUFFIXES, Utterance
 
 EMOTION = "(?P<emotion>angry|fear|happy|neutral|sad|surprise)"
 LAYOUTS = [

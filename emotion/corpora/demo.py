@@ -1,7 +1,8 @@
 """A small synthetic corpus, so that every model runs with no data at hand. Its scores mean nothing.
 
 A buzz with an emotion's pitch, loudness and pace passes through formants that follow a moving jaw,
-tongue and lips. The same movement is written as EMA.
+tongue and lips. The same movement is written as EMA. Each clip also has a sentence, action units as OpenFace
+writes them, and ratings of valence and arousal.
 """
 
 from pathlib import Path
@@ -14,12 +15,12 @@ from filelock import FileLock
 from emotion.audio import SAMPLE_RATE
 from emotion.corpora.base import Reader
 from emotion.corpora.manifest import Manifest
-from emotion.files import atomic, cache_folder
+from emotion.files import MARK, atomic, cache_folder, write_text
 from emotion.options import DataOptions
 from emotion.tables import to_csv
 from emotion.utterance import Utterance
 
-VERSION = 1  # raise it when the sound changes, so that cached copies are made again
+VERSION = 2  # raise it when the corpus changes, so that cached copies are made again
 SPEAKERS, TAKES, SYLLABLES = 8, 6, 6
 MOTION_RATE = 250  # Hz
 PAUSE_S = 0.1  # before and after the speech
@@ -49,6 +50,15 @@ EMOTIONS = {
     "neutral": Prosody(1.0, 0.12, 0.04, 4.4, 0.95, 0.9),
     "sad": Prosody(0.88, 0.06, 0.025, 3.5, 1.25, 0.65),
 }
+SENTENCES = {
+    "angry": ("我真的很生气", "你太过分了", "别再烦我"),
+    "happy": ("今天真开心", "这个消息太好了", "我很喜欢"),
+    "neutral": ("现在是三点", "门在左边", "他明天回来"),
+    "sad": ("我很难过", "一切都完了", "我想哭"),
+}
+ACTION_UNITS = ("AU01_r", "AU04_r", "AU06_r", "AU07_r", "AU12_r", "AU15_r")
+EXPRESSIONS = {"angry": (0, 2, 0, 2, 0, 0), "happy": (0, 0, 2, 0, 2, 0), "neutral": (0,) * 6, "sad": (2, 1, 0, 0, 0, 2)}
+RATINGS = {"angry": (-0.6, 0.8), "happy": (0.7, 0.5), "neutral": (0.1, -0.2), "sad": (-0.6, -0.7)}
 
 
 class Demo(Reader):
@@ -64,18 +74,21 @@ class Demo(Reader):
             if not folder.exists():
                 with atomic(folder) as draft:
                     synthesise(draft)
+                    (draft / MARK).touch()
         return folder
 
     def read(self, path: Path, options: DataOptions) -> list[Utterance]:
-        return Manifest().read(path / "synthetic.csv" if path.is_dir() else path, DataOptions())
+        return Manifest().read(path / "synthetic.csv" if path.is_dir() else path, DataOptions(target=options.target))
 
 
 def synthesise(folder: Path) -> None:
     from scipy.io import savemat
 
-    folder.mkdir()
-    random = np.random.default_rng(0)
-    rows = [["audio", "ema", "label", "speaker", "session", "subset"]]
+    (folder / "openface").mkdir(parents=True)
+    random, other = np.random.default_rng(0), np.random.default_rng(1)
+    rows: list[list] = [
+        ["audio", "ema", "openface", "text", "label", "valence", "arousal", "score", "speaker", "session", "subset"]
+    ]
     for speaker in range(SPEAKERS):
         pitch = (115, 205)[speaker % 2] * random.uniform(0.9, 1.1)
         tract = (1.0, 1.12)[speaker % 2] * random.uniform(0.96, 1.04)
@@ -91,8 +104,19 @@ def synthesise(folder: Path) -> None:
                 voice = _voice(motion, prosody, pitch, tract, random)
                 soundfile.write(folder / f"{name}.wav", voice, SAMPLE_RATE)
                 savemat(folder / f"{name}.mat", {"ema": _sensors(motion, face, random)})
-                rows.append([f"{name}.wav", f"{name}.mat", label, f"s{speaker + 1}", str(session), subset])
-    (folder / "synthetic.csv").write_text(to_csv(rows))
+                write_text(folder / f"openface/{name}.csv", _action_units(label, len(voice), other))
+                text = other.choice(SENTENCES[label if other.random() < 0.8 else "neutral"])
+                valence, arousal = other.normal(RATINGS[label], 0.1).clip(-1, 1).round(2)
+                sources = f"{name}.wav", f"{name}.mat", f"openface/{name}.csv", text
+                rows.append([*sources, label, valence, arousal, valence, f"s{speaker + 1}", session, subset])
+    write_text(folder / "synthetic.csv", to_csv(rows))
+
+
+def _action_units(label: str, samples: int, random: np.random.Generator) -> str:
+    times = np.arange(0, samples / SAMPLE_RATE, 0.1).round(1)
+    units = random.normal(random.normal(EXPRESSIONS[label], 0.8), 0.2, (len(times), len(ACTION_UNITS))).clip(0, 5)
+    rows = ([n + 1, time, 0.98, 1, *units[n].round(2)] for n, time in enumerate(times))
+    return to_csv([["frame", "timestamp", "confidence", "success", *ACTION_UNITS], *rows])
 
 
 def _articulate(prosody: Prosody, random: np.random.Generator) -> np.ndarray:

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from emotion.errors import EmotionError
-from emotion.files import atomic, cache_folder
+from emotion.files import MARK, atomic, cache_folder
 from emotion.progress import console
 
 
@@ -39,6 +39,7 @@ class Download:
                 archive = pooch.retrieve(self.url, self.checksum, path=scratch, progressbar=True)
                 with zipfile.ZipFile(archive) as files:
                     files.extractall(draft)
+                (draft / MARK).touch()
         except (OSError, ValueError, zipfile.BadZipFile) as error:
             cause = "its checksum is wrong" if isinstance(error, ValueError) else type(error).__name__
             raise EmotionError(

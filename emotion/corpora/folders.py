@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from emotion.audio import AUDIO_SUFFIXES
 from emotion.corpora.base import SUBSETS, Reader, file_ids
 from emotion.errors import refuse
 from emotion.files import find_files
 from emotion.options import DataOptions
-from emotion.utterance import Utterance
+from emotion.utterance import MEDIA_SUFFIXES, Utterance
 
 # How the names of usual emotions begin, to tell speaker/label/ from label/speaker/.
 EMOTION_STEMS = ("anger", "angry", "happ", "sad", "neutr", "fear", "disgust", "surpris", "calm", "bored")
@@ -17,10 +16,10 @@ class Folders(Reader):
     named_after_path = True
 
     def recognises(self, path: Path) -> bool:
-        return any(file.parent != path for file in find_files(path, AUDIO_SUFFIXES))
+        return any(file.parent != path for file in find_files(path, MEDIA_SUFFIXES))
 
     def read(self, path: Path, options: DataOptions) -> list[Utterance]:
-        files = find_files(path, AUDIO_SUFFIXES)
+        files = find_files(path, MEDIA_SUFFIXES)
         folders = [file.relative_to(path).parts[:-1] for file in files]
         fields = ["label"]
         if all(parts and parts[0].lower() in SUBSETS for parts in folders):

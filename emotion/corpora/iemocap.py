@@ -8,12 +8,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from emotion.audio import AUDIO_SUFFIXES
 from emotion.corpora.base import Reader
 from emotion.errors import refuse
 from emotion.files import find_files
 from emotion.options import DataOptions
-from emotion.utterance import Utterance
+from emotion.utterance import AUDIO_SUFFIXES, Utterance
 
 USUAL = {"ang": "angry", "hap": "happy", "neu": "neutral", "sad": "sad"}
 EMOTIONS = USUAL | {
@@ -26,7 +25,11 @@ EMOTIONS = USUAL | {
 }
 NO_AGREEMENT = "xxx"
 # In Ses01F_impro01_M003 the last field tells who speaks; the F before it is who wore the markers.
-RATING = re.compile(r"\[[^]]*\]\s+(?P<id>Ses(?P<session>\d\d)[FM]_\w+_(?P<sex>[FM])\d+)\s+(?P<emotion>\w+)\s+\[.*\]\s*")
+RATING = re.compile(
+    r"\[[^]]*\]\s+(?P<id>Ses(?P<session>\d\d)[FM]_\w+_(?P<sex>[FM])\d+)\s+(?P<emotion>\w+)\s+"
+    r"\[(?P<valence>\d+\.?\d*),\s*(?P<arousal>\d+\.?\d*),\s*(?P<dominance>\d+\.?\d*)\]\s*"
+)
+DIMENSIONS = ("valence", "arousal", "dominance")
 TEXT = re.compile(r"(?P<id>Ses\w+) \[[^]]*\]:(?P<text>.*)")
 
 
@@ -38,7 +41,9 @@ class Iemocap(Reader):
 
     def read(self, path: Path, options: DataOptions) -> list[Utterance]:
         emotions = EMOTIONS | ({"exc": "happy"} if options.excited == "merge" else {})
-        if not options.labels:  # else the user picks from all of them
+        if options.target:  # every clip has the three ratings
+            emotions[NO_AGREEMENT] = "undecided"
+        elif not options.labels:  # else the user picks from all of them
             wanted = {*USUAL.values(), *map(str.casefold, options.merge)} | (
                 {"excited"} if options.excited == "keep" else set()
             )
@@ -57,7 +62,10 @@ class Iemocap(Reader):
                 elif rating["emotion"] in emotions and ("impro" in rating["id"] or not options.improvised):
                     key, number = rating["id"], rating["session"]
                     label, speaker = emotions[rating["emotion"]], f"Ses{number}{rating['sex']}"
-                    utterances.append(Utterance(key, audio.get(key), label, speaker, number, text=texts.get(key)))
+                    scores = {name: float(rating[name]) for name in DIMENSIONS}
+                    utterances.append(
+                        Utterance(key, audio.get(key), label, speaker, number, text=texts.get(key), scores=scores)
+                    )
         refuse(f"{path} has lines that cannot be read:", problems)
         return utterances
 

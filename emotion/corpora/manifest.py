@@ -1,26 +1,28 @@
 """A table with one row per utterance. docs/data.md lists its columns."""
 
-import math
+import os
 from dataclasses import dataclass, replace
-from os.path import normpath
 from pathlib import Path
 
 from emotion.corpora.base import SUBSETS, Reader, file_ids
 from emotion.errors import EmotionError, refuse, require, some, unknown
 from emotion.options import DataOptions
-from emotion.tables import TABLE_SUFFIXES, read_table
+from emotion.tables import TABLE_SUFFIXES, read_table, to_number
 from emotion.utterance import Utterance
 
 HEADERS = {
     "audio": ("audio", "path", "file"),
     "label": ("label", "emotion"),
-    **{field: (field,) for field in ("id", "ema", "speaker", "session", "subset", "start", "end")},
+    **{field: (field,) for field in ("id", "score", "ema", "video", "openface", "text")},
+    **{field: (field,) for field in ("speaker", "session", "subset", "start", "end")},
 }
+SOURCES = ("audio", "video", "ema", "openface", "text")
+SCORES = ("score", "sentiment", "valence", "arousal", "dominance")  # the targets of a table without labels
 
 
 @dataclass
 class Manifest(Reader):
-    labelled: bool = True  # whether a label column must be filled in
+    labelled: bool = True  # whether the targets are read, and must be filled in
 
     named_after_path = True
 
@@ -31,18 +33,25 @@ class Manifest(Reader):
         root = Path(options.root).expanduser().absolute() if options.root else path.parent
         utterances, problems = {}, {}
         fields, rows = _rows(path, options)
+        named = [name.casefold() for name in options.target]
+        scores = [name for name in named or SCORES if name in fields and (named or "label" not in fields)]
+        scores = (["score"] if "score" in scores and not named else scores) if self.labelled else []
+        required = fields & {"id", *(scores or ["label"] if self.labelled else [])}
         for number, row in rows.items():
             try:
-                utterances[number] = _utterance(row, fields & ({"id", "label"} if self.labelled else {"id"}), root)
+                # With an id alone, a row can still get its features from data.given.
+                require(not row.keys().isdisjoint(SOURCES) or (options.given and "id" in row), f"no {_first(fields)}")
+                utterances[number] = _utterance(row, required, scores, root)
             except EmotionError as error:
                 problems[number] = str(error)
 
         ids = file_ids([u.file for u in utterances.values() if u.file], root)
         first_row: dict[str, int] = {}
-        for number, utterance in utterances.items():
-            if not utterance.id and utterance.file:
+        for place, (number, utterance) in enumerate(utterances.items(), start=1):
+            if not utterance.id:
                 start = "" if utterance.start is None else f"@{utterance.start:.10g}"
-                utterances[number] = utterance = replace(utterance, id=ids[utterance.file] + start)
+                name = ids[utterance.file] + start if utterance.file else f"row-{place}"
+                utterances[number] = utterance = replace(utterance, id=name)
             if first_row.setdefault(utterance.id, number) != number:
                 problems[number] = f"the id '{utterance.id}' is also in row {first_row[utterance.id]}"
         refuse(f"{path} has rows that cannot be used:", [f"row {n}: {problems[n]}" for n in sorted(problems)])
@@ -53,31 +62,38 @@ def _rows(path: Path, options: DataOptions) -> tuple[set[str], dict[int, dict[st
     """The fields that the table has, and its rows under those names."""
     for field in options.columns.keys() - HEADERS.keys():
         raise unknown("option", f"data.columns.{field}", (f"data.columns.{name}" for name in HEADERS))
-    headers = HEADERS | {field: (name.strip().casefold(),) for field, name in options.columns.items()}
-    table = read_table(path, [*headers["audio"], *headers["label"], *headers["ema"]], options.encoding)
-    columns = {}
-    for field, names in headers.items():
-        present = [name for name in names if name in table.columns]
-        if present:
-            columns[field] = present[0]
-        elif (field == "audio" and headers["ema"][0] not in table.columns) or field in options.columns:
-            raise EmotionError(
-                f"{path} has no column named {' or '.join(names)}. It has: {some(table.columns, 12)}. "
-                f"Name the right one with data.columns.{field}=NAME."
-            )
+    headers = {name.casefold(): (name.casefold(),) for name in (*SCORES, *options.target)} | HEADERS
+    headers |= {field: (name.strip().casefold(),) for field, name in options.columns.items()}
+    keys = [name for field in (*SOURCES, "label", "score", *["id"] * bool(options.given)) for name in headers[field]]
+    table = read_table(path, keys, options.encoding)
+    columns = {field: name for field, names in headers.items() for name in names[::-1] if name in table.columns}
+    needed = [*options.columns, *(["audio"] if columns.keys().isdisjoint(SOURCES) and not options.given else [])]
+    for field in (field for field in needed if field not in columns):
+        raise EmotionError(
+            f"{path} has no column named {' or '.join(headers[field])}. It has: {some(table.columns, 12)}. "
+            f"Name the right one with data.columns.{field}=NAME."
+        )
     rows = {n: {f: row[c] for f, c in columns.items() if c in row} for n, row in table.rows.items()}
     return set(columns), rows
 
 
-def _utterance(row: dict[str, str], required: set[str], root: Path) -> Utterance:
-    empty = sorted(required - row.keys()) + ["audio"] * row.keys().isdisjoint({"audio", "ema"})
+def _first(fields: set[str]) -> str:
+    return next((source for source in SOURCES if source in fields), "id")
+
+
+def _utterance(row: dict[str, str], required: set[str], scores: list[str], root: Path) -> Utterance:
+    empty = sorted(required - row.keys())
     require(not empty, f"no {' and no '.join(empty)}")
     start, end = _seconds(row, "start"), _seconds(row, "end")
     require(end is None or end > (start or 0), "the end is not after the start")
     subset = row.get("subset", "").lower()
     return Utterance(
         id=row.get("id", ""),
-        audio=_file(row.get("audio"), root),
+        audio=_file(row.get("audio", row.get("video")), root),
+        video=_file(row.get("video"), root),
+        openface=_file(row.get("openface"), root),
+        text=row.get("text"),
+        scores={name: _number(row, name) for name in scores},
         ema=_file(row.get("ema"), root),
         label=row.get("label"),
         speaker=row.get("speaker"),
@@ -91,17 +107,22 @@ def _utterance(row: dict[str, str], required: set[str], root: Path) -> Utterance
 def _file(cell: str | None, root: Path) -> Path | None:
     if cell is None:
         return None
-    path = Path(normpath(root / cell.replace("\\", "/")))
-    require(path.is_file(), f"{path} does not exist")
+    path = Path(os.path.normpath(root / cell.replace("\\", "/")))
+    require(os.path.isfile(path), f"{path} does not exist")  # noqa: PTH113  Path.is_file raises for a long name
     return path
 
 
+def _number(row: dict[str, str], field: str) -> float:
+    number = to_number(row[field])
+    if number is None or abs(number) > 1e15:
+        raise EmotionError(f"the {field} '{row[field]}' is not a number")
+    return number
+
+
 def _seconds(row: dict[str, str], field: str) -> float | None:
-    if field not in row:
-        return None
-    try:
-        seconds = float(row[field].replace(",", "."))
-    except ValueError:
-        seconds = math.nan
-    require(0 <= seconds < math.inf, f"the {field} '{row[field]}' is not a number of seconds")
+    seconds = to_number(row.get(field, ""))
+    require(
+        field not in row or 0 <= (-1 if seconds is None else seconds) < 1e9,
+        f"the {field} '{row.get(field)}' is not a number of seconds",
+    )
     return seconds

@@ -1,15 +1,20 @@
 """RAVDESS: 1,440 English speech clips by 24 actors, in eight emotions.
 
 `Actor_12/03-01-06-01-02-01-12.wav` gives the modality, channel, emotion, intensity, statement,
-repetition and actor. https://zenodo.org/records/1188976
+repetition and actor. Modality 03 is audio, 01 video with sound and 02 without.
+https://zenodo.org/records/1188976
 """
 
 import re
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
 from emotion.corpora.base import CodedNames
 from emotion.corpora.download import Download
+from emotion.options import DataOptions
+from emotion.utterance import Utterance
 
 
 class Ravdess(CodedNames):
@@ -33,4 +38,15 @@ class Ravdess(CodedNames):
     }
 
     def is_speech(self, file: Path) -> bool:
-        return file.name.startswith("03-01")  # not song, nor the same take from a video
+        return file.name[3:5] == "01"  # not song
+
+    def read(self, path: Path, options: DataOptions) -> list[Utterance]:
+        """One utterance for each take, whichever of its three files are there."""
+        takes = defaultdict[str, dict[str, Utterance]](dict)
+        for utterance in super().read(path, options):
+            takes[utterance.id[3:]][utterance.id[:2]] = utterance
+        joined = []
+        for files in takes.values():
+            sound, picture = files.get("03") or files.get("01"), files.get("01") or files.get("02")
+            joined.append(replace(sound or replace(files["02"], audio=None), video=picture.video if picture else None))
+        return joined

@@ -7,12 +7,11 @@ Soochow University and Taiyuan University of Technology; a sample is at github.c
 import re
 from pathlib import Path
 
-from emotion.audio import AUDIO_SUFFIXES
 from emotion.corpora.base import Reader
 from emotion.errors import require
 from emotion.files import find_files
 from emotion.options import DataOptions
-from emotion.utterance import Utterance
+from emotion.utterance import AUDIO_SUFFIXES, Utterance
 
 EMOTIONS = {
     "NE": "neutral",

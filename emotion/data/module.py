@@ -16,7 +16,7 @@ from emotion.data.augment import augmented_copies, check_augmentation, masked
 from emotion.data.batches import ShuffledBatches, rounded_up
 from emotion.data.converter import Converter
 from emotion.data.noise import Noise
-from emotion.data.recordings import survey
+from emotion.data.recordings import Survey
 from emotion.data.splits import PROTOCOLS, Fold, default_split, make_folds
 from emotion.errors import refuse, require, some
 from emotion.features.inputs import Batch, Inputs, batches_by_length
@@ -42,13 +42,11 @@ class DataModule(pl.LightningDataModule):
         self.task_type.check(self.corpus)
 
         self.store = FeatureStore(self.corpus.utterances)
-        self.rows = {utterance.id: row for row, utterance in enumerate(self.corpus.utterances)}
-        self.prints = survey(self.store, {f.source for f in features.values()}, config.data.pair_tolerance)
         self._features = {name: feature.adapted(self.corpus.utterances) for name, feature in features.items()}
-        for feature in self._features.values():
-            if feature.source != "audio" and not isinstance(feature, Mapped):  # these can refuse a readable file
-                self.store.extract(feature, self.rows.values())
-        self.notes = [f"Left out {problem}." for problem in self._unusable(skip=config.data.skip_unusable)]
+        self.survey = Survey(self.store, self._features.values(), config.data)
+        self.rows, self.prints, self.notes = self.survey.rows, self.survey.prints, self.survey.notes
+        self.corpus = replace(self.corpus, utterances=self._utterances(list(self.rows.values())))
+        self.task_type.check(self.corpus)
         self.recordings = {key: prints[0] for key, prints in self.prints.items()}
         utterances = self.corpus.utterances
 
@@ -128,18 +126,20 @@ class DataModule(pl.LightningDataModule):
         field = self.fold.grouped_by
         return [getattr(u, field) if field else self.recordings[u.id] for u in self._utterances(rows)]
 
-    def batch(self, rows: Sequence[int]) -> Batch:
-        return self.inputs.batch(self.store, rows) | self.spec.task.targets(self._utterances(rows))
+    def batch(self, rows: Sequence[int], max_frames: int | None = None) -> Batch:
+        return self.inputs.batch(self.store, rows, max_frames=max_frames) | self.spec.task.targets(
+            self._utterances(rows)
+        )
 
     def examples(self, name: str) -> Examples:
-        rows, task = self.side(name), self.spec.task
-        pooled, utterances = self.inputs.pooled(self.store, rows), self._utterances(rows)
-        return Examples(pooled, task.truth(pooled | task.targets(utterances)), utterances)
+        return self.spec.examples(self.store, self.side(name))
 
     def train_dataloader(self) -> DataLoader:
         rows = self.side("train")
-        batches = ShuffledBatches(rows, self.inputs.lengths(self.store, rows), self.config.train)
-        return self._loader(batches, lambda rows: rounded_up(masked(self.batch(rows), self.config.data)))
+        batches = ShuffledBatches(rows, self.inputs.lengths(self.store, rows), options := self.config.train)
+        return self._loader(
+            batches, lambda rows: rounded_up(masked(self.batch(rows, options.max_frames), self.config.data))
+        )
 
     def val_dataloader(self) -> DataLoader:
         return self._ordered_loader("validation")
@@ -159,25 +159,14 @@ class DataModule(pl.LightningDataModule):
     def _utterances(self, rows: Sequence[int]) -> list[Utterance]:
         return [self.store.utterances[row] for row in rows]
 
-    def _unusable(self, *, skip: bool) -> list[str]:
-        """Refuse the utterances that could not be read, or leave them out and say which."""
-        failed = {key for key, row in self.rows.items() if row in self.store.failures}
-        problems = [self.store.problem(self.rows[key]) for key in sorted(failed)]
-        if not skip:
-            refuse("Mend these utterances, or leave them out with data.skip_unusable=true:", problems)
-        if failed:
-            self.rows = {key: row for key, row in self.rows.items() if key not in failed}
-            require(self.rows, f"No utterance can be used. The first is {problems[0]}")
-            self.corpus = replace(self.corpus, utterances=self._utterances(list(self.rows.values())))
-            self.task_type.check(self.corpus)
-        return problems
-
 
 def _absolute(options: DataOptions) -> DataOptions:
     """With absolute paths, so that the config repeats the run from any folder."""
-    paths: dict[str, Any] = {}
-    for key in ("source", "root", "converter", "split", "noise"):
-        name = getattr(options, key)
-        if name and name not in ("demo", *PROTOCOLS, *COLOURS) and (path := Path(name).expanduser()).exists():
-            paths[key] = str(path.resolve())
-    return replace(options, **paths)
+
+    def full(name: Any) -> Any:
+        known = not name or name in ("demo", *PROTOCOLS, *COLOURS) or not Path(name).expanduser().exists()
+        return name if known else str(Path(name).expanduser().resolve())
+
+    paths = {key: full(getattr(options, key)) for key in ("source", "root", "converter", "split", "noise")}
+    given = {name: full(path) for name, path in options.given.items()}
+    return replace(options, also=list(map(full, options.also)), given=given, **paths)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from emotion.audio import AUDIO_SUFFIXES, load_audio
+from emotion.audio import load_audio
 from emotion.errors import EmotionError, require
 from emotion.files import file_digest, find_files
 from emotion.options import COLOURS, DataOptions
 from emotion.perturbation import Perturbation
-from emotion.utterance import Utterance
+from emotion.utterance import AUDIO_SUFFIXES, Utterance
 
 
 class Noise:

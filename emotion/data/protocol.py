@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from emotion.corpora.base import Corpus
 from emotion.data.splits import Fold, Recordings
 from emotion.errors import some
-from emotion.utterance import Utterance
+from emotion.options import DataOptions
 
 WORDING = {
     "speaker": "{} folds of whole speakers",
@@ -18,10 +19,9 @@ WORDING = {
 }
 
 
-def describe(
-    split: str, folds: Sequence[Fold], utterances: Sequence[Utterance], recordings: Recordings
-) -> dict[str, Any]:
-    speaker, label = {u.id: u.speaker for u in utterances}, {u.id: u.label for u in utterances}
+def describe(options: DataOptions, folds: Sequence[Fold], corpus: Corpus, recordings: Recordings) -> dict[str, Any]:
+    split, speaker = str(options.split), {u.id: u.speaker for u in corpus.utterances}
+    label = {u.id: None if corpus.targets else u.label for u in corpus.utterances}
     heard, parted, untrained = False, set[str](), set[str]()
     for fold in folds:
         known, trained = fold.train + fold.validation, {recordings[key] for key in fold.train}
@@ -37,9 +37,16 @@ def describe(
     if untrained:
         notes.append(f"Some folds test labels that they never trained on: {some(sorted(untrained))}.")
     name = Path(split).name
+    wording = WORDING[split].format(len(folds)) if split in WORDING else f"{len(folds)} folds from {name}"
     return {
         "split": name,
-        "protocol": WORDING[split].format(len(folds)) if split in WORDING else f"{len(folds)} folds from {name}",
+        "protocol": wording + conditions(options),
         "speakers_heard": heard or (None if None in speaker.values() else False),
         "notes": notes,
     }
+
+
+def conditions(options: DataOptions) -> str:
+    sides = "all sides" if options.noise_side == "both" else "the test side"
+    noise = f", {Path(options.noise).name} noise at {options.snr:g} dB on {sides}" if options.noise else ""
+    return noise + ", WITH ENROLMENT on each test speaker's own unlabelled clips" * options.enroll

@@ -66,7 +66,9 @@ class _Splitter:
     def random(self) -> list[Fold]:
         groups, folds = self._shuffled(self._groups(self.utterances)), self.options.folds
         require(len(groups) >= folds, f"{len(groups)} distinct recordings cannot fill {folds} folds.")
-        groups.sort(key=lambda group: (group[0].label or "").casefold())  # so that dealing stratifies
+        groups.sort(
+            key=lambda group: ((group[0].label or "").casefold(), [*group[0].scores.values()] * (not group[0].label))
+        )  # so that dealing stratifies
         return [self._fold(_flat(groups[index::folds]), None) for index in range(folds)]
 
     def holdout(self) -> list[Fold]:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emotion.audio import SAMPLE_RATE, load_audio, segment
+from emotion.audio import SAMPLE_RATE, load_audio, loud_span, segment
 from emotion.ema import read_track
 from emotion.features.base import Feature
 from emotion.utterance import Utterance
@@ -17,17 +17,24 @@ from emotion.utterance import Utterance
 class Fingerprint(NamedTuple):
     digest: str
     seconds: float
+    before: float  # seconds of quiet at each end of the audio
+    after: float
 
 
 @dataclass
 class AudioFingerprint(Feature):
+    version: ClassVar = 2
+
     def __call__(self, utterance: Utterance) -> Tensor:
-        return _pack(load_audio(utterance), SAMPLE_RATE)
+        samples = load_audio(utterance)
+        first, last = loud_span(samples)
+        return _pack(samples, SAMPLE_RATE, first, len(samples) - last)
 
 
 @dataclass
 class EMAFingerprint(Feature):
     source: ClassVar = "ema"
+    version: ClassVar = 2
 
     def __call__(self, utterance: Utterance) -> Tensor:
         assert utterance.ema is not None
@@ -35,11 +42,11 @@ class EMAFingerprint(Feature):
         return _pack(positions[segment(utterance, len(positions), rate)], rate)
 
 
-def _pack(signal: np.ndarray, rate: float) -> Tensor:
+def _pack(signal: np.ndarray, rate: float, before: int = 0, after: int = 0) -> Tensor:
     digest = hashlib.sha256(np.ascontiguousarray(signal).data).digest()
-    return torch.tensor([*digest[:12], len(signal) / rate])
+    return torch.tensor([*digest[:12], len(signal) / rate, before / rate, after / rate])
 
 
 def unpack(value: Tensor) -> Fingerprint:
-    *digest, seconds = value.tolist()
-    return Fingerprint(bytes(map(int, digest)).hex(), seconds)
+    *digest, seconds, before, after = value.tolist()
+    return Fingerprint(bytes(map(int, digest)).hex(), seconds, before, after)

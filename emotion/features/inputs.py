@@ -35,6 +35,10 @@ class Inputs:
         """Whether values are more than scaled."""
         return self.enroll or any(f"{slot}.pca" in self.state for slot in self.slots)
 
+    @property
+    def sources(self) -> set[str]:
+        return {feature.source for feature in self.features}
+
     def is_sequence(self, slot: str) -> bool:
         return self.slots[slot][0].sequence
 
@@ -50,8 +54,8 @@ class Inputs:
         """Learn the scaling, and any projection, from these rows alone."""
         for slot in self.slots:
             count, total, squares = 0, torch.tensor(0.0), torch.tensor(0.0)
-            for first in range(0, len(rows), 64):
-                values = self._joined(store, rows[first : first + 64], slot)
+            for part in batches_by_length(rows, self.lengths(store, rows, [slot]), 2048):
+                values = self._joined(store, part, slot)
                 frames = (torch.cat if self.is_sequence(slot) else torch.stack)(values).double()
                 count, total, squares = count + len(frames), total + frames.sum(0), squares + (frames**2).sum(0)
             mean = total / count
@@ -75,11 +79,19 @@ class Inputs:
         pca = PCA(count, random_state=0).fit(matrix.numpy())
         return torch.from_numpy(pca.components_.T / pca.explained_variance_.mean() ** 0.5).float().contiguous()
 
-    def batch(self, store: FeatureStore, rows: Sequence[int], slots: Iterable[str] | None = None) -> Batch:
+    def batch(
+        self,
+        store: FeatureStore,
+        rows: Sequence[int],
+        slots: Iterable[str] | None = None,
+        max_frames: int | None = None,
+    ) -> Batch:
+        """A sequence longer than `max_frames` gives a random stretch, or it would widen a whole training batch."""
         batch = {}
         for slot in slots or self.slots:
             values = self._joined(store, rows, slot)
             if self.is_sequence(slot):
+                values = [_stretch(value, max_frames) for value in values] if max_frames else values
                 batch[slot] = pad_sequence([self._scaled(value, slot) for value in values], batch_first=True)
                 batch[f"{slot}_length"] = torch.tensor([len(value) for value in values])
             else:
@@ -89,7 +101,7 @@ class Inputs:
     def lengths(self, store: FeatureStore, rows: Sequence[int], slots: Iterable[str] | None = None) -> Tensor:
         """Frames in each row's longest sequence; 1 where there is none."""
         features = [self.slots[slot][0] for slot in slots or self.slots if self.is_sequence(slot)]
-        return torch.tensor([max((len(store.value(f, row)) for f in features), default=1) for row in rows])
+        return torch.tensor([max((store.length(f, row) for f in features), default=1) for row in rows])
 
     def pooled(self, store: FeatureStore, rows: Sequence[int]) -> Batch:
         """One flat vector for each row and slot: a sequence gives its mean and deviation."""
@@ -122,6 +134,12 @@ class Inputs:
             require(max(map(len, parts)) - frames <= 2, f"inputs.{slot} joins sequences of different frame rates.")
             joined.append(torch.cat([part[:frames].flatten(1) for part in parts], dim=1))
         return joined
+
+
+def _stretch(frames: Tensor, length: int) -> Tensor:
+    return (
+        frames if len(frames) <= length else frames.narrow(0, int(torch.randint(len(frames) - length + 1, ())), length)
+    )
 
 
 def batches_by_length(rows: Sequence[int], lengths: Tensor, frames: int = 16_384) -> list[list[int]]:

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -15,10 +14,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from emotion.audio import MIN_SAMPLES, SAMPLE_RATE, load_audio, trim_silence
 from emotion.errors import EmotionError, require
-from emotion.features.base import Feature, on_all_cores
+from emotion.features.base import on_all_cores
 from emotion.features.inputs import batches_by_length
-from emotion.hardware import best_device, has_fast_bf16
-from emotion.pretrained.checkpoint import Checkpoint
+from emotion.features.pretrained import Pretrained
+from emotion.hardware import best_device
 from emotion.pretrained.speech import Encoder, family
 from emotion.utterance import Utterance
 
@@ -28,18 +27,12 @@ GPU_BATCH = 8 * WINDOW  # padded samples
 
 
 @dataclass
-class SpeechEncoder(Feature):
+class SpeechEncoder(Pretrained):
     """(layers + 1, 2 * width): the mean and deviation over time of every state."""
 
     encoder: str = "openai/whisper-small"
-    revision: str | None = None
     layers: int | None = None
     trim: bool = True
-    precision: Literal["auto", "32", "bf16"] = "auto"
-
-    @cached_property
-    def checkpoint(self) -> Checkpoint:
-        return Checkpoint(self.encoder, self.revision)
 
     @cached_property
     def depth(self) -> int:
@@ -49,23 +42,8 @@ class SpeechEncoder(Feature):
         require(1 <= depth <= full, f"{self.encoder} has layers 1 to {full}, not {depth}.")
         return depth
 
-    @cached_property
-    def dtype(self) -> torch.dtype:
-        fast = has_fast_bf16(best_device())
-        return torch.bfloat16 if self.precision == "bf16" or (self.precision == "auto" and fast) else torch.float32
-
-    @cached_property
-    def network(self) -> Encoder:
-        return self.build().to(best_device(), self.dtype)
-
     def build(self) -> Encoder:
         return family(self.checkpoint)(self.checkpoint, self.depth)
-
-    def __call__(self, utterance: Utterance) -> Tensor:
-        (result,) = self.extract([utterance])
-        if isinstance(result, EmotionError):
-            raise result
-        return result
 
     def extract(self, utterances: Sequence[Utterance]) -> Iterator[Tensor | EmotionError]:
         network = self.network
@@ -110,19 +88,7 @@ class SpeechEncoder(Feature):
         return torch.cat([mean, (square - mean.square()).clamp(min=0).sqrt()], dim=1)
 
     def recipe(self) -> dict[str, Any]:
-        return asdict(self) | self.checkpoint.identity | {"layers": self.depth}
-
-    def variant(self) -> str:
-        return str(self.dtype)
-
-    def save(self, folder: Path) -> dict[str, Any]:
-        self.checkpoint.copy_into(folder)
-        return self.recipe()
-
-    @classmethod
-    def load(cls, saved: dict[str, Any], folder: Path) -> Self:
-        carried = folder / saved["encoder"]
-        return cls(**saved | {"encoder": str(carried)} if carried.is_dir() else saved)
+        return super().recipe() | {"layers": self.depth}
 
 
 @dataclass

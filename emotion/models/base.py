@@ -1,6 +1,8 @@
 """What every model shares: its spec, and the training and validation steps."""
 
 import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -12,8 +14,10 @@ from torch import Tensor
 from emotion.corpora.base import Corpus
 from emotion.errors import require
 from emotion.features.inputs import Batch, Inputs, Shape
+from emotion.features.store import FeatureStore
 from emotion.options import TrainOptions
-from emotion.tasks import Classification, Task
+from emotion.tasks import Classification, Regression, Task
+from emotion.tasks.base import Examples
 
 WARM_UP = 0.1  # of all steps
 
@@ -27,6 +31,10 @@ class Spec:
     def shapes(self) -> dict[str, Shape]:
         return self.inputs.shapes
 
+    def examples(self, store: FeatureStore, rows: Sequence[int]) -> Examples:
+        pooled, utterances = self.inputs.pooled(store, rows), [store.utterances[row] for row in rows]
+        return Examples(pooled, self.task.truth(pooled | self.task.targets(utterances)), utterances)
+
 
 class Model(pl.LightningModule):
     """A subclass takes a spec and typed keywords, which are its options under `model.`."""
@@ -37,6 +45,7 @@ class Model(pl.LightningModule):
     mixed_on_cpu: ClassVar[bool] = False  # whether its products are large enough to gain from bf16
     light = False  # too small to keep several cores busy, so folds run side by side instead
     averaged = True  # a run predicts with all its folds; a model too heavy for that uses the first
+    optional_slots = False  # trained to answer a batch that lacks some slots
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
@@ -52,8 +61,17 @@ class Model(pl.LightningModule):
         return cls.inputs
 
     @classmethod
+    def defaults_for(cls, corpus: Callable[[], Corpus], chosen: dict[str, Any]) -> dict[str, Any]:
+        """Defaults that depend on the data, in the form of `defaults`. `chosen` holds the dotted keys set so far."""
+        return {}
+
+    @classmethod
     def task_type(cls, corpus: Corpus) -> type[Task]:
-        return Classification
+        return Regression if corpus.targets else Classification
+
+    def attention_weights(self, batch: Batch) -> dict[str, Tensor]:
+        """For the report: (batch, n), by what lies along the second axis."""
+        return {}
 
     def learned(self) -> dict[str, Tensor]:
         """The state without frozen weights, which construction gets again from their source."""
@@ -84,16 +102,22 @@ class Model(pl.LightningModule):
         figures = {f"val_{name}": value for name, value in self.task.monitor(predictions, truth).items()}
         if self._losses:
             figures["train_loss"] = float(torch.stack(self._losses).mean())
-        self.log_dict(figures)
+        self.log_dict(figures, sync_dist=True)  # every rank validates on every row, and they must agree on the epoch
         self._losses, self._validated = [], []
 
     def configure_optimizers(self) -> Any:
         return self.optimizer_for(self)
 
-    def optimizer_for(self, *modules: torch.nn.Module, **settings: Any) -> dict[str, Any]:
-        """AdamW over the modules' trainable weights, with the learning-rate schedule."""
-        weights = [p for module in modules for p in module.parameters() if p.requires_grad]
-        settings = {"lr": self.schedule.lr, "weight_decay": self.schedule.weight_decay} | settings
+    def optimizer_for(
+        self, module: torch.nn.Module, rates: dict[Any, float] | None = None, **settings: Any
+    ) -> dict[str, Any]:
+        """AdamW over the trainable weights, with the schedule. `rates` gives some parts their own learning rate."""
+        own = {weight: rate for part, rate in (rates or {}).items() for weight in part.parameters()}
+        groups = defaultdict(list)
+        for weight in (weight for weight in module.parameters() if weight.requires_grad):
+            groups[own.get(weight, self.schedule.lr)].append(weight)
+        weights = [{"params": group, "lr": rate} for rate, group in groups.items()]
+        settings = {"weight_decay": self.schedule.weight_decay} | settings
         # A fused optimizer unscales gradients itself, too late for them to be clipped.
         fused = self.trainer.precision != "16-mixed" and not self.trainer.gradient_clip_val
         optimizer = torch.optim.AdamW(weights, fused=fused, **settings)
@@ -131,3 +155,9 @@ def frame_values(spec: Spec, slot: str) -> int:
     frames, *values = spec.shapes[slot]
     require(frames is None, f"inputs.{slot} must be a frame sequence, such as mel, not one vector per utterance.")
     return math.prod(size or 1 for size in values)
+
+
+def over_time(weights: Tensor, lengths: Tensor, points: int = 20) -> Tensor:
+    """(batch, frames) to (batch, points), each clip stretched to the same length."""
+    clips = zip(weights, lengths.tolist(), strict=True)
+    return torch.cat([torch.nn.functional.adaptive_avg_pool1d(clip[None, :length], points) for clip, length in clips])

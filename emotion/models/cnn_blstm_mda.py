@@ -19,7 +19,7 @@ from torch.nn.functional import max_pool2d, pad
 
 from emotion.errors import require
 from emotion.features.inputs import Batch
-from emotion.models.base import Model, Spec, frame_mask, frame_values, masked_mean
+from emotion.models.base import Model, Spec, frame_mask, frame_values, masked_mean, over_time
 
 
 class CNN(nn.Module):
@@ -74,6 +74,7 @@ class Attention(nn.Module):
         if self.mixing is not None:
             similarity = similarity @ self.mixing
         weights = similarity.masked_fill(~mask[..., None], -torch.inf).softmax(dim=1)
+        self.weights = weights.detach()
         return (weights[..., None].to(y) * y).sum(dim=1).flatten(1)
 
 
@@ -119,3 +120,10 @@ class CNNBLSTMMDA(Model):
             y = self.blstm(x, batch["x_length"])
             parts.append(self.attention(y, context, mask) if self.attention else masked_mean(y, mask))
         return self.head(torch.cat(parts, dim=1))
+
+    def attention_weights(self, batch: Batch) -> dict[str, Tensor]:
+        if self.attention is None:
+            return {}
+        self(batch)
+        relative = self.attention.weights.mean(dim=2) * batch["x_length"][:, None]  # 1 where attention is even
+        return {"time, in twentieths of a clip": over_time(relative, batch["x_length"])}

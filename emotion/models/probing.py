@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from emotion.tasks import Classification
+from emotion.tasks import Classification, Regression
 from emotion.tasks.ridge import ridge
 
 DEPTHS = ((0, 1), (0.3, 1), (0.6, 1), (0.2, 0.7), (0, 0.5))  # spans of the layers, from input to top
@@ -24,7 +24,12 @@ class Head(NamedTuple):
 
 
 def solve_head(
-    slots: list[Tensor], truth: Tensor, groups: Sequence[str], task: Classification, focus: float, penalty: float | None
+    slots: list[Tensor],
+    truth: Tensor,
+    groups: Sequence[str],
+    task: Classification | Regression,
+    focus: float,
+    penalty: float | None,
 ) -> Head:
     """`slots` are standardised (rows, layers, values), and are rescaled in place."""
     targets, weights = task.least_squares(truth)

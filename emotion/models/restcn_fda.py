@@ -18,7 +18,7 @@ from torch.nn.functional import pad
 
 from emotion.errors import require
 from emotion.features.inputs import Batch
-from emotion.models.base import Model, Spec, frame_mask, masked_mean, mean_and_deviation
+from emotion.models.base import Model, Spec, frame_mask, masked_mean, mean_and_deviation, over_time
 
 MAX_VALUES = 4096  # the first dense layer grows with the input
 
@@ -50,7 +50,9 @@ class FeatureAttention(nn.Module):
         self.convolution = nn.Linear(2, 1)
 
     def forward(self, z: Tensor, mask: Tensor | None) -> Tensor:
-        return z * self.convolution(torch.stack([z.amax(2), z.mean(2)], dim=2)).sigmoid()
+        weights = self.convolution(torch.stack([z.amax(2), z.mean(2)], dim=2)).sigmoid()
+        self.weights = weights.detach()[..., 0]
+        return z * weights
 
 
 class DimensionAttention(nn.Module):
@@ -126,3 +128,12 @@ class ResTCNFDA(Model):
         if not self.sequence:
             return self.head(z.flatten(1))  # averaging here would forget which value is which
         return self.head(mean_and_deviation(z, mask))
+
+    def attention_weights(self, batch: Batch) -> dict[str, Tensor]:
+        for stage in self.stages:
+            if isinstance(stage, FeatureAttention):
+                self(batch)
+                if self.sequence:
+                    return {"time, in twentieths of a clip": over_time(stage.weights, batch["x_length"])}
+                return {"input value": stage.weights}
+        return {}

@@ -84,6 +84,7 @@ class SpeechProbe(Model):
         self.centre, self.spread = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(width))
         self.choice = nn.Buffer(torch.zeros(3))  # the span of depths, and the penalty
         self.light = self.averaged = not self.tops
+        self.automatic_optimization = bool(self.tops)  # DDP would wait for the gradients of a skipped step
 
     def forward(self, batch: Batch) -> Tensor:
         pooled = torch.cat([x.flatten(1) for x in self.pool(batch)], dim=1)

@@ -1,5 +1,6 @@
 """Where a pretrained model's files are, and exactly which version they are."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -14,6 +15,8 @@ from emotion.errors import EmotionError, require, some
 from emotion.files import digest, file_digest, read_json
 
 SETTINGS = ["config.json", "preprocessor_config.json"]
+VOCABULARIES = ["tokenizer.json", "vocab.txt", "vocab.json", "spiece.model", "sentencepiece.bpe.model", "spm.model"]
+TOKENIZER = [*VOCABULARIES, "merges.txt", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"]
 WEIGHTS = [["model.safetensors", "model.safetensors.index.json", "model-*.safetensors"], ["pytorch_model.bin"]]
 
 
@@ -21,6 +24,7 @@ WEIGHTS = [["model.safetensors", "model.safetensors.index.json", "model-*.safete
 class Checkpoint:
     name: str  # on the hub, or a folder
     wanted: str | None = None  # a revision
+    tokenizer: bool = False
 
     @cached_property
     def is_local(self) -> bool:
@@ -30,7 +34,8 @@ class Checkpoint:
     def folder(self) -> Path:
         if self.is_local:
             folder = Path(self.name).expanduser().absolute()
-            require(_is_whole(folder), f"{folder} needs config.json, and model.safetensors or pytorch_model.bin.")
+            needs = f"config.json, {'a tokenizer, ' * self.tokenizer}and model.safetensors or pytorch_model.bin"
+            require(self._is_whole(folder), f"{folder} needs {needs}.")
             return folder
         return self._download()
 
@@ -39,7 +44,7 @@ class Checkpoint:
         """The hub's commit, or a hash of a folder's files."""
         if not self.is_local:
             return self.folder.name
-        revision = digest([(file.name, file_digest(file)) for file in _files(self.folder)])
+        revision = digest([(file.name, file_digest(file)) for file in self._files(self.folder)])
         require(self.wanted in (None, revision), f"The files in {self.folder} have changed since they were used.")
         return revision
 
@@ -55,7 +60,7 @@ class Checkpoint:
         """A saved model carries an encoder that came from a folder; one from the hub can be fetched again."""
         if self.is_local:
             (target := folder / self.identity["encoder"]).mkdir(parents=True, exist_ok=True)
-            for file in _files(self.folder):
+            for file in self._files(self.folder):
                 shutil.copyfile(file, target / file.name)
 
     def load(self, architecture: str, needed: str = "", **overrides: Any) -> Any:
@@ -65,19 +70,33 @@ class Checkpoint:
         try:
             with _quiet(), torch.random.fork_rng(devices=[]):
                 model, report = getattr(transformers, architecture).from_pretrained(
-                    self.folder, local_files_only=True, output_loading_info=True, dtype=torch.float32, **overrides
+                    self.folder,
+                    local_files_only=True,
+                    trust_remote_code=False,
+                    output_loading_info=True,
+                    dtype=torch.float32,
+                    **overrides,
                 )
         except Exception as error:  # each file format fails in its own way
             raise EmotionError(f"Could not load {self.name}: {str(error).strip().splitlines()[0]}") from error
-        missing = sorted(key for key in report["missing_keys"] if key.startswith(needed) and "masked_spec" not in key)
+        unused = re.compile("masked_spec|pooler|mask_token")
+        missing = sorted(key for key in report["missing_keys"] if key.startswith(needed) and not unused.search(key))
         require(not missing, f"{self.name} lacks the weights {some(missing, 2)}.")
         return model.eval().requires_grad_(False)
+
+    def load_tokenizer(self) -> Any:
+        from transformers import AutoTokenizer
+
+        try:
+            return AutoTokenizer.from_pretrained(self.folder, local_files_only=True, trust_remote_code=False)
+        except Exception as error:
+            raise EmotionError(f"Could not load {self.name}: {str(error).strip().splitlines()[0]}") from error
 
     def _download(self) -> Path:
         from huggingface_hub import snapshot_download
 
         def snapshot(weights: list[str], **settings: Any) -> Path:
-            patterns = SETTINGS + weights
+            patterns = SETTINGS + TOKENIZER * self.tokenizer + weights
             return Path(str(snapshot_download(self.name, revision=self.wanted, allow_patterns=patterns, **settings)))
 
         cause = "it has no PyTorch weights"
@@ -85,7 +104,7 @@ class Checkpoint:
             for local_files_only in (True, False):  # the network is asked only for what is not here
                 for weights in WEIGHTS:
                     with suppress(OSError) if local_files_only else nullcontext():
-                        if _is_whole(folder := snapshot(weights, local_files_only=local_files_only)):
+                        if self._is_whole(folder := snapshot(weights, local_files_only=local_files_only)):
                             return folder
         except Exception as error:  # the hub's errors share no base class
             cause = type(error).__name__
@@ -94,17 +113,18 @@ class Checkpoint:
             "Check the name and the connection, or name a folder that holds the model."
         )
 
+    def _files(self, folder: Path) -> list[Path]:
+        weights = next((found for names in WEIGHTS if (found := [f for n in names for f in folder.glob(n)])), [])
+        others = (folder / name for name in SETTINGS + TOKENIZER * self.tokenizer)
+        return sorted([*weights, *filter(Path.is_file, others)])
 
-def _files(folder: Path) -> list[Path]:
-    weights = next((found for names in WEIGHTS if (found := [f for n in names for f in folder.glob(n)])), [])
-    return sorted([*weights, *(folder / name for name in SETTINGS if (folder / name).is_file())])
-
-
-def _is_whole(folder: Path) -> bool:
-    names, index = {file.name for file in _files(folder)}, folder / "model.safetensors.index.json"
-    if index.is_file():
-        return names >= {"config.json", *read_json(index)["weight_map"].values()}
-    return "config.json" in names and bool(names & {"model.safetensors", "pytorch_model.bin"})
+    def _is_whole(self, folder: Path) -> bool:
+        names, index = {file.name for file in self._files(folder)}, folder / "model.safetensors.index.json"
+        if self.tokenizer and names.isdisjoint(VOCABULARIES):  # transformers would make an empty one, silently
+            return False
+        if index.is_file():
+            return names >= {"config.json", *read_json(index)["weight_map"].values()}
+        return "config.json" in names and bool(names & {"model.safetensors", "pytorch_model.bin"})
 
 
 @contextmanager

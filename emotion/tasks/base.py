@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
@@ -34,7 +34,8 @@ class Task(ABC):
     """A dataclass of JSON-able fields, saved with the model."""
 
     titles: ClassVar[dict[str, str]]  # the scores to print, the headline first
-    unit: ClassVar[str] = ""  # of the printed scores; "%" scales them
+    unit: ClassVar[str] = ""  # of the printed scores
+    shares: ClassVar[tuple[str, ...]] = ()  # the scores that lie between 0 and 1, and are shown as percentages
     any_slot: ClassVar[bool] = False  # whether one input is enough to predict from
     example: ClassVar[str] = "emodb"  # real data to suggest after a run on the demo corpus
 
@@ -61,6 +62,17 @@ class Task(ABC):
     @abstractmethod
     def decode(self, outputs: Tensor) -> Tensor:
         """From a model's outputs to predictions, which can be averaged over models."""
+
+    def calibrated(self, predictions: Tensor, truth: Tensor) -> Self:
+        """With whatever is fitted on the validation side's predictions."""
+        return self
+
+    def points(self, predictions: Tensor, truth: Tensor) -> dict[str, Tensor]:
+        """For the report's scatter plots: (n, 2) of true and predicted values, by title."""
+        return {}
+
+    def record(self) -> dict[str, Any]:
+        return {"name": type(self).__name__, **asdict(self)}
 
     def truth(self, batch: Batch) -> Tensor:
         return batch["target"]

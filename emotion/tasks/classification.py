@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import torch
@@ -19,6 +19,8 @@ from emotion.tasks.ridge import validated_ridge
 from emotion.utterance import Utterance
 
 MAX_LABELS = 200
+TEMPERATURES = 2 ** torch.linspace(-3, 3, 121)
+CONFIDENCE_BINS = 10
 
 
 @dataclass
@@ -26,14 +28,16 @@ class Classification(Task):
     labels: list[str]
     weights: list[float]  # of each label in the loss
     smoothing: float = 0.0
+    temperature: float = 1.0  # divides the logits
 
     titles: ClassVar = {"ua": "UA", "wa": "WA", "f1": "F1", "auc": "AUC"}
     unit = "%"
+    shares = ("ua", "wa", "f1", "auc", "ece")
 
     @classmethod
     def check(cls, corpus: Corpus) -> None:
         missing, labels = [u.id for u in corpus.utterances if u.label is None], corpus.labels
-        require(labels, "The data has no column named label or emotion. Name it with data.columns.label=NAME.")
+        require(labels, "The data has no column named label, emotion or score. Name it with data.columns.label=NAME.")
         require(not missing, f"These utterances have no label: {some(missing)}.")
         require(len(labels) > 1, f"Every utterance has the label '{labels[0]}'. Training needs two or more.")
         require(len(labels) <= MAX_LABELS, f"The data has {len(labels)} labels. The limit is {MAX_LABELS}.")
@@ -59,7 +63,13 @@ class Classification(Task):
         return (losses * weights).mean()
 
     def decode(self, outputs: Tensor) -> Tensor:
-        return outputs.float().softmax(dim=1)
+        return (outputs.float() / self.temperature).softmax(dim=1)
+
+    def calibrated(self, predictions: Tensor, truth: Tensor) -> Self:
+        # Platt's softened targets, or a few rows that are all right would ask for certainty.
+        logits, doubt = predictions.clamp(min=1e-30).log(), 1 / (len(truth) + 2)
+        losses = torch.stack([cross_entropy(logits / t, truth, label_smoothing=doubt) for t in TEMPERATURES])
+        return replace(self, temperature=self.temperature * float(TEMPERATURES[losses.argmin()]))
 
     def monitor(self, predictions: Tensor, truth: Tensor) -> dict[str, float]:
         # The Brier score follows accuracy, but unlike it does not jump on a small validation set.
@@ -90,7 +100,17 @@ class Classification(Task):
             "wa": float(hits.sum() / len(truth)),
             "f1": float((2 * hits / (support + guessed)).nanmean()),
             "auc": float(torch.stack(areas).mean()) if areas else None,
+            "ece": sum(n * abs(sure - right) for n, sure, right in self.reliability(columns)) / len(truth),
         }
+
+    def reliability(self, columns: Columns) -> list[tuple[int, float, float]]:
+        """The count, mean confidence and accuracy in each tenth of confidence that occurs."""
+        sure = torch.tensor([columns[f"p_{label}"] for label in self.labels], dtype=torch.float64).amax(dim=0)
+        right = (self._indices(columns["label"]) == self._indices(columns["prediction"])).double()
+        bins = (sure * CONFIDENCE_BINS).long().clamp(max=CONFIDENCE_BINS - 1)
+        return [
+            (int(at.sum()), float(sure[at].mean()), float(right[at].mean())) for at in bins == bins.unique()[:, None]
+        ]
 
     def least_squares(self, truth: Tensor) -> tuple[Tensor, Tensor]:
         """Targets and row weights for a linear model."""

@@ -90,6 +90,10 @@ class Conversion(Task):
             if name in columns
         }
 
+    def points(self, predictions: Tensor, truth: Tensor) -> dict[str, Tensor]:
+        pairs = self.split((torch.stack([truth, predictions]) - torch.tensor(self.mean)) / torch.tensor(self.scale))
+        return {f"{side} values, standardised": values.flatten(1).T for side, values in pairs.items()}
+
     def baselines(self, train: Examples, validation: Examples, test: Examples) -> dict[str, Tensor]:
         def linear(source: str, target: str) -> Tensor:
             fitted, validated = ((side.inputs[source], side.inputs[target]) for side in (train, validation))

@@ -1,5 +1,6 @@
 """One model on one fold, through Lightning."""
 
+import hashlib
 import logging
 import math
 import signal
@@ -7,16 +8,20 @@ import threading
 import time
 import traceback
 import warnings
+import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, cast
 
 import pytorch_lightning as pl
+import safetensors.torch
 import torch
+from pytorch_lightning.loggers import TensorBoardLogger
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 from torch import Tensor
 
+from emotion import ranks
 from emotion.config import Config
 from emotion.data.module import DataModule
 from emotion.errors import EmotionError, require
@@ -26,8 +31,10 @@ from emotion.models.base import Model
 from emotion.options import TrainOptions
 from emotion.progress import progress_bar
 from emotion.tables import to_csv
+from emotion.training import ddp
 
 CHECKPOINT_EVERY_S = 60.0  # a quicker fold just starts again
+BLOWN_UP = 1e5  # no loss on standardised values comes near
 EARLY_VALIDATIONS = 8  # among the epochs that cannot be kept: enough to draw a curve
 
 
@@ -55,7 +62,7 @@ class BestEpoch(pl.Callback):
             return
         row = {"epoch": trainer.current_epoch + 1} | {k: float(v) for k, v in trainer.callback_metrics.items()}
         diverged = f"Training diverged in epoch {row['epoch']}. Lower train.lr, or use --precision 32."
-        require(all(map(math.isfinite, row.values())), diverged)
+        require(all(map(math.isfinite, row.values())) and row.get("train_loss", 0) < BLOWN_UP, diverged)
         row["early"] = int(row["epoch"] <= self.choose_after * (trainer.max_epochs or 0))
         self.history.append(row)
         if self.best is row:
@@ -82,39 +89,50 @@ class Resumable(pl.Callback):
 
     def on_train_epoch_end(self, trainer: pl.Trainer, model: pl.LightningModule) -> None:
         self.advance()
-        if time.monotonic() - self.saved_at >= CHECKPOINT_EVERY_S and not trainer.should_stop:
-            with atomic(self.checkpoint) as draft:
+        if ranks.gathered(time.monotonic() - self.saved_at >= CHECKPOINT_EVERY_S)[0] and not trainer.should_stop:
+            with nullcontext(self.checkpoint) if ranks.rank() else atomic(self.checkpoint) as draft:  # rank 0 writes
                 trainer.save_checkpoint(draft)
             self.saved_at = time.monotonic()
 
 
-def train(data: DataModule, seed: int, folder: Path) -> tuple[Model, int]:
-    """A model with the weights of its best epoch, and that epoch. The history goes in `folder`."""
+def train(data: DataModule, seed: int, folder: Path) -> tuple[Model, dict[str, Any]]:
+    """A model with the weights of its best epoch, and how it got there. The history goes in `folder`."""
     config, checkpoint = data.config, folder / "resume.ckpt"
     seed_torch(seed, "weights")
     model, selection = config.build_model(data.spec), BestEpoch(config.train)
     with quiet_lightning(), progress_bar(folder.name, config.train.epochs, keep=False) as advance:
-        trainer = make_trainer(config, [selection, Resumable(checkpoint, seed, advance)])
+        trainer = make_trainer(config, [selection, Resumable(checkpoint, seed, advance)], folder)
         with _usual_interrupts(trainer), _blaming_options(config):
-            trainer.fit(model, data, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+            trainer.fit(
+                model, data, ckpt_path=checkpoint if zipfile.is_zipfile(checkpoint) else None, weights_only=True
+            )
     require(selection.history, "No epoch was validated, so none can be chosen. Check the trainer. options.")
     model.restore(selection.weights)
-    columns = list(selection.history[-1])
-    write_text(folder / "history.csv", to_csv([columns, *([r.get(c) for c in columns] for r in selection.history)]))
-    return model, int(selection.best["epoch"])
+    result: dict[str, Any] = {"epoch": int(selection.best["epoch"]), "history": selection.history}
+    if ranks.count() > 1:
+        weights = hashlib.sha256(safetensors.torch.save({k: v.contiguous() for k, v in selection.weights.items()}))
+        result["ranks"] = ranks.gathered(weights.hexdigest()[:16])
+        require(len(set(result["ranks"])) == 1, f"The ranks of {config.name} drifted apart. Train it on one device.")
+    if not ranks.rank():
+        columns = list(selection.history[-1])
+        write_text(folder / "history.csv", to_csv([columns, *([r.get(c) for c in columns] for r in selection.history)]))
+    model.trainer = None  # it holds the optimizer's state
+    return model, result
 
 
-def make_trainer(config: Config, callbacks: list[pl.Callback]) -> pl.Trainer:
+def make_trainer(config: Config, callbacks: list[pl.Callback], folder: Path = Path()) -> pl.Trainer:
+    several = config.trainer.keys() & {"devices", "num_nodes", "strategy"}
+    require(not several, f"Use --devices, torchrun or srun in place of trainer.{min(several, default='')}.")
     device = "cpu" if config.trainer.get("accelerator") == "cpu" else best_device()
     precision = "16-mixed" if device == "cuda" else "32-true"
     if has_fast_bf16(device) and (device == "cuda" or config.model_class.mixed_on_cpu):
         precision = "bf16-mixed"
     settings: dict[str, Any] = {
         "accelerator": device,
-        "devices": 1,
+        **ddp.trainer_settings(),
         "precision": precision,
         "max_epochs": config.train.epochs,
-        "logger": False,
+        "logger": _tensorboard(folder) if config.train.tensorboard else False,
         "enable_checkpointing": False,
         "enable_progress_bar": False,
         "enable_model_summary": False,
@@ -122,9 +140,14 @@ def make_trainer(config: Config, callbacks: list[pl.Callback]) -> pl.Trainer:
         "use_distributed_sampler": False,
     }
     with _blaming_options(config):
-        trainer = pl.Trainer(callbacks=callbacks, **settings | config.trainer)
-    require(trainer.world_size == 1, "Training runs on one device. Set trainer.devices=1.")
-    return trainer
+        return pl.Trainer(callbacks=callbacks, **settings | config.trainer)
+
+
+def _tensorboard(folder: Path) -> TensorBoardLogger:
+    try:
+        return TensorBoardLogger(folder, name="", version="tensorboard", default_hp_metric=False)
+    except ModuleNotFoundError as error:
+        raise EmotionError("train.tensorboard needs the extra 'tensorboard': pip install tensorboard") from error
 
 
 @contextmanager

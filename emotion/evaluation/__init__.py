@@ -1,0 +1,1 @@
+"""Scores with their intervals, on a run's own folds or on another corpus, and between runs."""

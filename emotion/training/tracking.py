@@ -1,0 +1,86 @@
+"""Weights & Biases: one run for all folds. It is told what is already on disk, so its failure loses nothing."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from emotion import ranks
+from emotion.files import folder_name, read_json
+from emotion.layers import to_layer
+from emotion.progress import console
+from emotion.run import Run
+
+if TYPE_CHECKING:
+    from emotion.training.folder import RunFolder
+
+
+def sweep_trial() -> str:
+    """The id that a sweep agent gave this process, if one started it."""
+    return os.environ.get("WANDB_RUN_ID", "") if os.environ.get("WANDB_SWEEP_ID") else ""
+
+
+class Tracker:
+    def __init__(self, enabled: bool, artifact: bool) -> None:
+        self.enabled, self.artifact = enabled, artifact
+        self.client: Any = None
+        self.logged: set[str] = set()
+
+    @contextmanager
+    def following(self, folder: "RunFolder") -> Iterator[None]:
+        self.folder, status = folder, 1
+        if self.enabled and not ranks.rank():
+            with _harmless():
+                import wandb
+
+                self.client = wandb.init(
+                    project=os.environ.get("WANDB_PROJECT", "emotion"),
+                    name=folder.path.name,
+                    config=to_layer(folder.data.config.to_dict()),
+                    settings=wandb.Settings(console="off"),  # forked folds must not write to its socket
+                )
+        try:
+            yield
+            status = 0
+            self.log_folds()
+            if self.client and folder.run.finished:
+                with _harmless():
+                    self._log_result(folder.run)
+        finally:
+            if self.client:
+                with _harmless():
+                    self.client.finish(status)
+
+    def log_folds(self) -> None:
+        for fold in self.folder.folds.values() if self.client else ():
+            if fold.name not in self.logged and (fold / "result.json").is_file():
+                self.logged.add(fold.name)
+                with _harmless():
+                    self.client.define_metric(f"{fold.name}/*", step_metric=f"{fold.name}/epoch")
+                    for row in read_json(fold / "result.json")["history"]:
+                        self.client.log({f"{fold.name}/{name}": value for name, value in row.items()})
+
+    def _log_result(self, run: Run) -> None:
+        import wandb
+
+        summary = run.summary
+        rows = {"validation": summary["validation"], "test": summary["scores"], **summary["baselines"]}
+        self.client.log({f"{side}/{key}": value for side, row in rows.items() for key, value in row.items()})
+        self.client.summary.update({key: summary[key] for key in ("protocol", "speakers_heard", "synthetic", "n")})
+        if labels := summary["labels"]:
+            truth, guess = ([labels.index(name) for name in run.columns[key]] for key in ("label", "prediction"))
+            self.client.log({"confusion_matrix": wandb.plot.confusion_matrix(None, truth, guess, labels)})
+        if self.artifact:
+            artifact = wandb.Artifact(folder_name(summary["model"], self.client.id), type="model")
+            artifact.add_file(str(run.path / "summary.json"))
+            for fold in summary["folds"]:
+                artifact.add_dir(str(run.path / fold["folder"] / "model"), f"{fold['folder']}/model")
+            self.client.log_artifact(artifact)
+
+
+@contextmanager
+def _harmless() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        console.print(f"W&B failed, and the run goes on without it: {error}. The same command sends a finished run.")
