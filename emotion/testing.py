@@ -37,7 +37,7 @@ def check_gradients(name: str, options: Iterable[str] = ()) -> None:
     model, data = _untrained(name, options)
     for weight in model.parameters():  # some start at zero on purpose, which hides those before them
         weight.data += 0.01
-    batch = data.batch(range(0, len(data.rows), 12))
+    batch = data.batch(range(0, len(data.rows), 13))  # an odd number, so that the signs of an L1 loss cannot cancel
     loss = model.task.loss(model(batch), batch)
     if hasattr(model, "discriminator_loss"):
         loss = loss + model.discriminator_loss(batch, model.map(batch))  # type: ignore[operator]

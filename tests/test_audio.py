@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 import soundfile
-from conftest import write_noise
+from helpers import write_noise
 
 from emotion import EmotionError
 from emotion.audio import from_array, load_audio

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from conftest import QUICK, build, weights, write_noise
+from helpers import QUICK, build, weights, write_noise
 from scipy.signal import welch
 
 import emotion

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from conftest import write_manifest
+from helpers import write_manifest
 
 from emotion import Run
 

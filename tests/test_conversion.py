@@ -11,7 +11,7 @@ import pytest
 import pytorch_lightning as pl
 import soundfile
 import torch
-from conftest import QUICK, build, probabilities, write_manifest
+from helpers import QUICK, build, probabilities, write_manifest
 from pytorch_lightning.plugins import MixedPrecision
 
 import emotion

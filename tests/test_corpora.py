@@ -10,7 +10,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from conftest import write_noise
+from helpers import write_noise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import write_manifest
+from helpers import write_manifest
 from scipy.io import loadmat, savemat
 
 import emotion

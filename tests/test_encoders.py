@@ -10,7 +10,7 @@ import safetensors.torch
 import soundfile
 import torch
 import transformers
-from conftest import tiny_encoder, write_noise
+from helpers import tiny_encoder, write_noise
 
 from emotion import EmotionError
 from emotion.audio import load_audio

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from conftest import write_noise
+from helpers import write_noise
 from scipy import stats
 
 from emotion.features import cache, store

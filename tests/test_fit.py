@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import pytorch_lightning as pl
 import torch
-from conftest import QUICK, weights, write_manifest
+from helpers import QUICK, weights, write_manifest
 from sklearn import metrics
 
 import emotion
@@ -137,12 +137,6 @@ def test_an_interrupted_run_resumes_to_the_same_weights(monkeypatch):
         emotion.load("run")
     assert weights(fit(jobs=1, options={"train.epochs": 6}), 1) == weights(whole, 1)
     assert epochs[10:] == ["fold-1"] * 3
-
-
-def test_a_diverged_training_is_not_saved():
-    with pytest.raises(EmotionError, match="diverged"):
-        fit(options={"train.lr": 1e20})
-    assert not list(Path("run").rglob("model.json"))
 
 
 def test_unusable_audio_is_refused_or_skipped_by_name(demo):

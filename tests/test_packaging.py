@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from conftest import in_new_process
+from helpers import in_new_process
 
 
 def test_the_main_job_runs_from_a_wheel(demo):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 import torchvision
-from conftest import build
+from helpers import build
 
 import emotion
 from emotion import EmotionError

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from conftest import in_new_process, probabilities
+from helpers import in_new_process, probabilities
 
 import emotion
 from emotion import EmotionError

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from conftest import QUICK, build, probabilities, tiny_encoder, weights, write_manifest
+from helpers import QUICK, build, probabilities, tiny_encoder, weights, write_manifest
 from sklearn.kernel_ridge import KernelRidge
 
 import emotion

@@ -3,6 +3,7 @@ import pytest
 import torch
 from sklearn import metrics
 from sklearn.linear_model import Ridge
+from torchmetrics.functional.classification import multiclass_calibration_error
 
 from emotion.tasks import Classification
 from emotion.tasks.ridge import ridge
@@ -22,6 +23,7 @@ def test_scores_agree_with_scikit_learn(labels, present, seed):
             "wa": metrics.accuracy_score(truth, guess),
             "f1": metrics.f1_score(truth, guess, average="macro"),
             "auc": np.mean([metrics.roc_auc_score(truth == k, probabilities[:, k]) for k in range(present)]),
+            "ece": float(multiclass_calibration_error(probabilities, torch.tensor(truth), labels, n_bins=10)),
         },
         abs=1e-6,
     )

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -13,18 +14,6 @@ import emotion
 from emotion import cli
 
 QUICK = {"train.epochs": 3}
-
-
-@pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("EMOTION_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
-
-
-@pytest.fixture(autouse=True)
-def scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -137,3 +126,39 @@ def tiny_bert(tmp_path_factory, demo):
     config = transformers.BertConfig(vocab_size=len(words), initializer_range=0.2, **sizes)
     transformers.BertModel(config).save_pretrained(folder)
     return folder
+
+
+def cli_process(*arguments, launcher=(), **settings):
+    """Start the real command line."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, *launcher, "-m", "emotion", *map(str, arguments)], **pipes | settings)
+
+
+def finished(process):
+    out, err = process.communicate(timeout=300)
+    assert process.returncode == 0, err
+    return out
+
+
+def write_video(path, pictures, samples=None, rate=10, rotation=0, **options):
+    with av.open(str(path), "w", options=options) as file:
+        track = file.add_stream("mpeg4", rate, bit_rate=2_000_000)
+        track.height, track.width = pictures[0].shape[:2]
+        if rotation:
+            track.set_display_rotation(rotation)
+        sound = None if samples is None else file.add_stream("aac", 16000, layout="mono")
+        for number, picture in enumerate(pictures):
+            file.mux(track.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(picture))))
+            if sound and len(part := samples[number * 16000 // rate : (number + 1) * 16000 // rate]):
+                frame = av.AudioFrame.from_ndarray(part[None].astype(np.float32), "fltp", "mono")
+                frame.sample_rate, frame.pts = 16000, number * 16000 // rate
+                file.mux(sound.encode(frame))
+        for stream in file.streams:
+            file.mux(stream.encode())
+    return Path(path)
+
+
+@pytest.fixture(scope="session")
+def regressor(tmp_path_factory):
+    options = {"train.epochs": 15, "data.target": ["valence", "arousal"]}
+    return emotion.fit("restcn_fda", folds=2, options=options, out=tmp_path_factory.mktemp("regressor"))

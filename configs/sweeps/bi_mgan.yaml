@@ -1,0 +1,12 @@
+# Put your data after --data, then: wandb sweep configs/sweeps/bi_mgan.yaml
+program: emotion
+command: ["${env}", "${interpreter}", -m, "${program}", fit, --model, bi_mgan, --data, PATH/TO/STEM-E2VA, "${args}"]
+method: bayes
+run_cap: 40
+metric: {name: validation/forward_mae, goal: minimize}
+parameters:
+  train.lr: {distribution: log_uniform_values, min: 0.0005, max: 0.01}
+  model.variant: {values: [m, gm]}
+  model.mapping_weight: {values: [10, 30, 100]}
+  model.noise: {min: 0.0, max: 0.5}
+  model.clip: {values: [null, 1.0]}

@@ -1,0 +1,160 @@
+import csv
+import io
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from helpers import QUICK, write_manifest, write_noise
+
+import emotion
+from emotion import EmotionError
+from emotion.evaluation.intervals import difference, intervals
+from emotion.tasks import Classification
+
+
+class Accuracy(Classification):
+    """Quick enough to simulate with."""
+
+    titles = {"wa": "WA"}  # noqa: RUF012
+
+    def scores(self, columns):
+        return {"wa": float(np.mean(columns["right"]))}
+
+
+def simulated(random, skill, clips, known=True):
+    speakers = np.repeat(np.arange(len(skill)), clips)
+    names = [f"s{n}" if known else "" for n in speakers]
+    return {
+        "id": list(map(str, range(len(names)))),
+        "speaker": names,
+        "right": random.random(len(names)) < skill[speakers],
+    }
+
+
+@pytest.mark.parametrize(
+    ("speakers", "clips", "known"), [(5, 40, True), (10, 45, True), (24, 20, True), (200, 1, False)]
+)
+def test_the_interval_covers_the_truth_and_equal_models_seldom_differ(speakers, clips, known):
+    random, task, covered, differ = np.random.default_rng(0), Accuracy([], []), [], []
+    for _ in range(500):
+        skill = random.beta(7, 3, speakers)
+        first, second = (
+            simulated(random, (skill + random.normal(0, 0.04, speakers)).clip(0, 1), clips, known) for _ in range(2)
+        )
+        found = intervals(task, first)
+        covered.append(found["intervals"]["wa"][0] <= 0.7 <= found["intervals"]["wa"][1])
+        differ.append(difference((task, first), (task, second), "wa").p < 0.05)
+    print(f"coverage {np.mean(covered):.3f}, false differences {np.mean(differ):.3f}")
+    assert found["resampled"] == ("speakers" if known else "utterances")
+    assert 0.90 <= np.mean(covered) <= 0.98 and np.mean(differ) <= 0.08
+
+
+def test_a_perfect_score_still_has_an_interval():
+    assert intervals(Accuracy([], []), simulated(np.random.default_rng(0), np.ones(6), 5))["intervals"] == {
+        "wa": [0.9, 1]
+    }
+
+
+def test_calibration_finds_the_temperature():
+    torch.manual_seed(0)
+    logits = 2 * torch.randn(4000, 5)
+    truth = logits.softmax(1).multinomial(1)[:, 0]
+    assert Classification(list("abcde"), [1] * 5).calibrated(
+        (3 * logits).softmax(1), truth
+    ).temperature == pytest.approx(3, rel=0.1)
+
+
+def test_compare(demo_run, command):
+    weak = emotion.fit("restcn_fda", folds=2, out="weak_1", options={"train.epochs": 1, "train.lr": 1e-6})
+    other = emotion.fit("restcn_fda", folds=3, out="other", options=QUICK)
+    first, second, third = emotion.compare(demo_run, other, weak)
+    assert [row["group"] for row in (first, second, third)] == [1, 1, 2] and third["p"] is None
+    assert second["difference"] == pytest.approx(weak.scores["ua"] - demo_run.scores["ua"]) and second["p"] < 0.01
+    assert emotion.compare(demo_run, demo_run)[1]["p"] == 1
+    assert "NOT comparable" in command("compare", demo_run.path, "other")[1]
+    outputs = {
+        form: command("compare", demo_run.path, "weak_1", "--format", form)[1] for form in ("csv", "markdown", "latex")
+    }
+    assert float(list(csv.DictReader(io.StringIO(outputs["csv"])))[1]["ua"]) == weak.scores["ua"]
+    assert r"| weak\_1 | restcn\_fda |" in outputs["markdown"] and r"weak\_1 & restcn\_fda &" in outputs["latex"]
+
+
+def test_a_fold_is_scored_only_on_what_it_never_saw(demo_run, demo):
+    names = {"angry": "Anger", "happy": "joy", "neutral": "neu", "sad": "gloom"}
+    for u in demo:  # other names, another format
+        soundfile.write(f"copy-{u.id}.flac", *soundfile.read(u.audio, dtype="int16"))
+    copies = write_manifest("copies.csv", [replace(u, audio=f"copy-{u.id}.flac", label=names[u.label]) for u in demo])
+    found = emotion.evaluate(demo_run.path / "fold-0", copies, out="out")
+    own = demo_run.predictions.query("fold == 0 and label != 'sad'")
+    assert list(found.predictions.prediction) == list(own.prediction) and found.summary["speakers_heard"] is False
+    notes = " ".join(found.summary["notes"])
+    assert "Anger as angry" in notes and "gloom (48)" in notes and "72 utterances that the model trained on" in notes
+    noisy = emotion.evaluate(demo_run.path / "fold-0", copies, options=["data.noise=white", "data.snr=-10"])
+    assert noisy.scores["ua"] < found.scores["ua"] - 0.1 and "white noise at -10 dB" in noisy.summary["protocol"]
+    with pytest.raises(EmotionError, match="trained on every one"):
+        emotion.evaluate(demo_run, copies)
+    with pytest.raises(EmotionError, match="--overwrite"):
+        emotion.evaluate(demo_run.path / "fold-1", copies, out="out")
+    with pytest.raises(EmotionError, match="holds a trained run"):
+        emotion.evaluate(demo_run.path / "fold-1", copies, out=demo_run.path, overwrite=True)
+
+
+@pytest.mark.parametrize("kind", ["regressor", "converter"])
+def test_every_kind_of_model_is_evaluated_and_compared(kind, request, command):
+    run = request.getfixturevalue(kind)
+    assert command("evaluate", run.path / "fold-1", "--data", "demo", "--out", "out")[0] == 0
+    assert emotion.Run(Path("out")).scores == pytest.approx(run.summary["folds"][1]["scores"], abs=1e-4)
+    assert "1.000" in command("compare", run.path, run.path)[1]
+
+
+def test_several_corpora_train_together(demo, command):
+    write_manifest("a.csv", demo[:100])
+    write_manifest("b.csv", [replace(u, label=u.label.replace("angry", "anger")) for u in demo[100:]])
+    err = command(
+        "fit", "--model=restcn_fda", "--data", "a.csv", "--data", "b.csv", "--folds=2", "--out=run", "train.epochs=1"
+    )[2]
+    run = emotion.Run(Path("run"))
+    assert "anger as angry" in err and len(run.summary["labels"]) == 4 and run.summary["corpus"] == "a+b"
+    assert run.predictions.groupby("speaker").fold.nunique().max() == 1  # s5 is in both tables
+    assert emotion.fit(config="run/config.yaml", out="again").predictions.equals(run.predictions)
+
+
+def test_inspect_finds_faults_and_giveaways(command):
+    for n in range(12):
+        write_noise(f"data/sad/anna_{n}.wav", n, seconds=1 + n / 50, rate=8000)
+        write_noise(f"data/angry/bo_{n}.wav", n, seconds=0.3 + n / 50)
+    shutil.copy("data/sad/anna_1.wav", "data/sad/anna_copy.wav")
+    Path("data/sad/anna_text.wav").write_text("words")
+    soundfile.write("data/sad/anna_mute.wav", np.zeros(8000), 8000)
+    soundfile.write("data/angry/bo_loud.wav", (3 * np.sin(np.arange(8000) / 9)).clip(-1, 1), 16000)
+    found = emotion.inspect("data", options=["data.speaker_pattern=^[a-z]+"])
+    assert (list(found["unreadable"]), found["silent"], found["clipped"]) == (["anna_text"], ["anna_mute"], ["bo_loud"])
+    assert found["duplicates"] == [["anna_1", "anna_copy"]] and found["rates"] == {8000: 13, 16000: 13}
+    assert found["speakers"] == {"anna": {"angry": 0, "sad": 15}, "bo": {"angry": 13, "sad": 0}}
+    assert set(found["giveaways"]) == {"speaker", "duration", "sample rate"}
+    assert "WARNING: the sample rate alone" in command("inspect", "--data", "data")[1]
+
+
+def test_inspect_on_ravdess(real_data):
+    found = emotion.inspect(real_data / "ravdess")
+    assert (found["clips"], len(found["duplicates"]), found["unreadable"], found["giveaways"]) == (1440, 1, {}, {})
+
+
+def test_extract(demo, command):
+    write_manifest("a.csv", [*demo[:3], replace(demo[3], audio=write_noise("short.wav", seconds=0.001))])
+    status, _, err = command(
+        "extract", "--feature", "mel:20", "--data", "a.csv", "--out", "a.npz", "features.mel.hop=320"
+    )
+    assert status == 1 and "short.wav" in err
+    arrays = np.load("a.npz")
+    assert list(arrays) == [u.id for u in demo[:3]] and arrays[demo[0].id].shape == (
+        soundfile.info(demo[0].audio).frames // 320 + 1,
+        20,
+    )
+    assert "--overwrite" in command("extract", "--feature", "mel", "--data", "a.csv", "--out", "a.npz")[2]
+    command("extract", "--feature", "mfcc_stats", "--data", "a.csv", "--out", "b.csv")
+    assert Path("b.csv").read_text().startswith("id,speaker,label,mfcc0_asinh_skewness")
