@@ -52,7 +52,7 @@ def test_ema():
     est = b"EST_File Track\nByteOrder 01\nNumFrames 30\nNumChannels 2\nChannel_0 ul_x\nChannel_1 ul_y\nEST_Header_End\n"
     frames = np.stack([np.arange(30) / 500, np.ones(30), *positions[:, 0, :2].T], axis=1).astype("<f4")
     header = b"AG50xDATA_V003\n00000128\nNumberOfChannels=16\nSamplingFrequencyHz=250\n".ljust(128, b"\0")
-    ndi = "AudioTime[s]\tMeasID\tWavID\tS1\tState\tX\tY\tZ\tQ0\tQ1\tQ2\tQ3\n"
+    ndi = "AudioTime[s]\tMeasID\tWavID\tSensor 1 Id\tState\tX[mm]\tY\tZ\tQ0\tQ1\tQ2\tQ3\n"
     ndi += "".join(f"{n / 100}\t{n}\t0\tS1\tOK\t{n}\t2\t3\t1\t0\t0\t0\n" for n in range(20))
     seeds = [
         b"m" + mat.getvalue(),
@@ -101,8 +101,9 @@ def test_tables():
 
 
 def test_options():
-    seeds = b"""model.hidden=[8,4] train.lr=1e-05 data.merge.a=b data={labels:[a,b]} inputs.x=[mfcc:20,mel] model.attention=fa
-    features.mfcc_stats.n_fft=1024 trainer.max_epochs=3 data.pca=None model.residual=False model.name=fbank_cnn""".split()
+    seeds = b"""model.hidden=[8,4] train.lr=1e-05 data.merge.a=b data={labels:[a,b]} inputs.x=[mfcc:20,mel]
+    model.attention=fa features.mfcc_stats.n_fft=1024 trainer.max_epochs=3 data.pca=None model.residual=False
+    model.name=fbank_cnn""".split()
 
     def parse(text):
         config = emotion.configure("restcn_fda", options=[text])

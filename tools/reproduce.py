@@ -2,7 +2,8 @@
 
     python tools/reproduce.py losses attention --data CORPORA [key=value ...]
 
-CORPORA holds emodb/, ravdess/, stem-e2va/ and ravdess-folds.csv. Options go to every run. Runs are kept
+CORPORA holds emodb/, ravdess/, stem-e2va/, ch-sims/, ravdess-folds.csv and ravdess-action-units.csv.
+ Options go to every run. Runs are kept
 under runs/, so tables share them and an interrupted table carries on.
 """
 
@@ -10,9 +11,11 @@ import argparse
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations, permutations, product
 from pathlib import Path
 from statistics import fmean, stdev
 
+import numpy as np
 import torch
 from results import Row, publish
 
@@ -20,11 +23,17 @@ import emotion
 from emotion.features.store import FeatureStore
 
 PAPERS = Path(__file__).parents[1] / "configs/papers"
+MODALITIES = ("text", "audio", "face")
 TITLES = {"ravdess": "RAVDESS", "emodb": "EMO-DB", "stem-e2va": "STEM-E2VA"}
 
 
 def percent(scores: dict, *names: str, prefix: str = "") -> Row:
     return {f"{prefix}{name.upper()}": round(100 * scores[name], 1) for name in names}
+
+
+def sentiment(scores: dict) -> Row:
+    shares = {f"Acc-{n}": round(100 * scores[f"acc{n}"], 1) for n in (2, 3, 5)} | percent(scores, "f1")
+    return shares | {"MAE": round(scores["mae"], 3), "Corr": scores["corr"] and round(scores["corr"], 3)}
 
 
 @dataclass
@@ -204,6 +213,102 @@ class Tables:
             variants["the same with the LSTM on 64"] = "model.dense=true inputs.frames=mel model.fusion=plain"
         for name, options in variants.items():
             yield {"network": name} | self._short("fcn_lstm", 10, options)
+
+    def ch_sims(self) -> Iterator[Row]:
+        for way in ("mean", "lstm"):
+            summary = self._fit(
+                "lstm_mlp_fusion", "ch-sims", None, f"model.modalities=text model.text={way}", repeats=5
+            ).summary
+            yield (
+                {"text": f"`{way}`"}
+                | sentiment(summary["fold_mean"])
+                | {"validation MAE": round(summary["validation"]["mae"], 3)}
+            )
+        for name, scores in summary["baselines"].items():
+            yield {"text": f"{name} baseline"} | sentiment(scores)
+
+    def _paper(self, options: str) -> Row:
+        return sentiment(
+            self._fit("lstm_mlp_fusion", "ch-sims", None, options, config=PAPERS / "lstm_mlp_fusion.yaml").summary[
+                "fold_mean"
+            ]
+        )
+
+    def fusion_grid(self) -> Iterator[Row]:
+        for ways in product(["lstm", "gru", "bert"], *[["lstm", "gru", "mean"]] * 2):
+            row = dict(zip(MODALITIES, ways, strict=True))
+            yield row | self._paper(
+                f"model.modalities={','.join(MODALITIES)} " + " ".join(f"model.{k}={v}" for k, v in row.items())
+            )
+
+    def fusion_subsets(self) -> Iterator[Row]:
+        for subset in (subset for size in (1, 2, 3) for subset in combinations(MODALITIES, size)):
+            yield {"modalities": " + ".join(subset)} | self._paper(f"model.modalities={','.join(subset)}")
+
+    def _voice_and_face(self, model: str, modalities: str = "audio,face") -> Row:
+        options = f"model.modalities={modalities} data.given.face={self.data / 'ravdess-action-units.csv'}"
+        summary = self._fit(model, "ravdess", "ravdess-folds.csv", options).summary
+        row = {"model": f"`{model}`", "modalities": modalities.replace(",", " + ")} | percent(
+            summary["scores"], "ua", "wa"
+        )
+        return (
+            row
+            | percent(summary["validation"], "ua", prefix="validation ")
+            | percent(summary["baselines"]["linear"], "ua", prefix="linear ")
+        )
+
+    def voice_and_face(self) -> Iterator[Row]:
+        return (self._voice_and_face("lstm_mlp_fusion", modalities) for modalities in ("audio", "face", "audio,face"))
+
+    def tensor_fusion(self) -> Iterator[Row]:
+        return map(self._voice_and_face, ["tfn", "lmf"])
+
+    def timnet(self) -> Iterator[Row]:
+        yield {"model": "`timnet`"} | self._both_splits("timnet", "emodb")
+
+    def cross_corpus(self) -> Iterator[Row]:
+        for model in ("speech_probe", "restcn_fda"):
+            for source, target in permutations(["emodb", "ravdess"]):
+                summary = emotion.evaluate(self._fit(model, source, "speaker"), self.data / target).summary
+                row = {
+                    "model": f"`{model}`",
+                    "trained on": TITLES[source],
+                    "tested on": TITLES[target],
+                    "clips": summary["n"],
+                }
+                yield (
+                    row
+                    | percent(summary["scores"], "ua", "wa")
+                    | {"95% of UA": "{:.1%} to {:.1%}".format(*summary["intervals"]["ua"]).replace("%", "")}
+                )
+
+    def calibration(self) -> Iterator[Row]:
+        for model in ("speech_probe", "restcn_fda"):
+            scores = self._fit(model, "ravdess", "ravdess-folds.csv").scores
+            yield {"model": f"`{model}`", "expected calibration error": round(scores["ece"], 3)} | percent(scores, "ua")
+
+    def joined_clips(self) -> Iterator[Row]:
+        for model, (corpus, split) in product(
+            ["speech_probe", "restcn_fda"], [("ravdess", "ravdess-folds.csv"), ("emodb", "speaker")]
+        ):
+            run = self._fit(model, corpus, split)
+            alone = run.predictions.query("fold == 0").set_index("id").prediction
+            clips = {
+                u.id: emotion.load_audio(u) for u in emotion.read_corpus(self.data / corpus).utterances if u.id in alone
+            }
+            samples = np.concatenate([np.pad(clip, (0, 16000)) for clip in clips.values()])
+            ends = np.cumsum([len(clip) / 16000 + 1 for clip in clips.values()])
+            found = emotion.load(run.path / "fold-0").predict(samples, 16000, timeline=True)
+            by_length = sorted(found, key=lambda segment: segment["end"] - segment["start"])  # a clip's longest counts
+            labels = {int(ends.searchsorted((s["start"] + s["end"]) / 2 + 0.5)): s["label"] for s in by_length}
+            same = fmean(labels.get(number) == alone[key] for number, key in enumerate(clips))
+            yield {
+                "model": f"`{model}`",
+                "corpus": TITLES[corpus],
+                "clips": len(clips),
+                "segments": len(found),
+                "same label": round(100 * same, 1),
+            }
 
     def noise(self) -> Iterator[Row]:
         yield {"noise": "none"} | self._short("cnn_blstm_mda", 15, "")

@@ -6,7 +6,7 @@ Departures from the text, the first three of which `configs/papers/lstm_mlp_fusi
 - Each modality also has a head and a loss of its own, and the answer adds them to the MLP's. Otherwise the
   modality that fits the training rows first leaves the others nothing to learn.
 - Training drops whole modalities at random, so that the model can answer without one.
-- A recurrent sub-network's outputs are averaged, and the last layer has no sigmoid.
+- Text is averaged by default, as are a recurrent sub-network's outputs, and the last layer has no sigmoid.
 - Fine-tuning leaves BERT's word embeddings as they are.
 """
 
@@ -68,12 +68,12 @@ class Bert(nn.Module):
 class LSTMMLPFusion(Multimodal):
     defaults: ClassVar = {
         "features": {"mfcc": {"n_mfcc": 10, "hop": 512}},
-        "train": {"epochs": 12, "batch_size": 32, "lr": 1e-3, "weight_decay": 1, "label_smoothing": 0.1},
+        "train": {"epochs": 12, "batch_size": 32, "lr": 2e-3, "weight_decay": 1, "label_smoothing": 0.1},
     }
 
     @classmethod
     def slots(
-        cls, modalities: tuple[str, ...] = (), text: TextWay = "lstm", audio: Way = "mean"
+        cls, modalities: tuple[str, ...] = (), text: TextWay = "mean", audio: Way = "mean"
     ) -> dict[str, list[str]]:
         changed = {"text": ["text_tokens"]} if text == "bert" else {}
         changed |= {"audio": ["zcr", "mfcc"]} if audio != "mean" else {}
@@ -89,13 +89,13 @@ class LSTMMLPFusion(Multimodal):
     def __init__(
         self,
         spec: Spec,
-        text: TextWay = "lstm",
+        text: TextWay = "mean",
         audio: Way = "mean",
         face: Way = "mean",
         units: int = 64,
         width: int = 128,
         hidden: tuple[int, ...] = (32, 32),
-        dropout: float = 0.3,
+        dropout: float = 0.5,
         last_state: bool = False,
         own_heads: bool = True,
         drop_modality: float = 0.15,

@@ -1,0 +1,47 @@
+"""Benchmark inputs made from a corpus."""
+
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import emotion
+from emotion.audio import SAMPLE_RATE
+from emotion.perturbation import Perturbation
+from emotion.tables import to_csv
+
+
+def some(corpus: Path, manifest: Path, count: int) -> Path:
+    utterances = emotion.read_corpus(corpus).utterances
+    chosen = np.random.default_rng(0).choice(len(utterances), count, replace=False)
+    rows = ([u.audio, u.ema, u.label, u.speaker] for u in (utterances[number] for number in chosen))
+    manifest.write_text(to_csv([["audio", "ema", "label", "speaker"], *rows]), "utf-8")
+    return manifest
+
+
+def long(corpus: Path, file: Path, minutes: int) -> Path:
+    """The corpus's clips, one after another."""
+    clips = map(emotion.load_audio, cycle(emotion.read_corpus(corpus).utterances))
+    with soundfile.SoundFile(file, "w", SAMPLE_RATE, 1) as out:
+        while (left := minutes * 60 * SAMPLE_RATE - out.frames) > 0:
+            out.write(next(clips)[:left])
+    return file
+
+
+def copies(corpus: Path, folder: Path, times: int) -> Path:
+    """Each copy at a speed of its own, so that no two clips are alike."""
+    folder.mkdir(exist_ok=True)
+    rows = [["audio", "label", "speaker"]]
+    for u in emotion.read_corpus(corpus).utterances:
+        samples = emotion.load_audio(u)
+        for number in range(times):
+            speed = 1 + (number - times // 2) / 100
+            soundfile.write(
+                folder / (name := f"{u.id}-{number}-of-{times}.wav"),
+                Perturbation(speed).apply(samples, SAMPLE_RATE),
+                SAMPLE_RATE,
+            )
+            rows.append([name, u.label, u.speaker])
+    (manifest := folder / f"{times}.csv").write_text(to_csv(rows), "utf-8")
+    return manifest
