@@ -21,7 +21,7 @@ def opened(path: Path, kind: str) -> Iterator[tuple[Any, Any]]:
     require(path.stat().st_size, "the file is empty")
     try:
         # The whitelist keeps a playlist in disguise from opening the network.
-        with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="ignore") as file:
+        with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as file:
             tracks = getattr(file.streams, kind)
             if not tracks:
                 raise Absent(f"the file has no {'sound' if kind == 'audio' else 'picture'} track")
