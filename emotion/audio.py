@@ -84,8 +84,8 @@ def open_audio(utterance: Utterance) -> Iterator[Recording]:
     except soundfile.LibsndfileError:
         with video.opened(utterance.audio, "audio") as (_, track):
             end = utterance.end or video.declared_seconds(track) or 0
-            require(track.rate, "the file is not audio, or holds no samples")
-            yield Recording(track.rate, end - (utterance.start or 0), _track_blocks(utterance, track))
+            require(track.cctx.rate, "the file is not audio, or holds no samples")
+            yield Recording(track.cctx.rate, end - (utterance.start or 0), _track_blocks(utterance, track))
         return
     with file:
         require(not _cut_short(file), "the file is truncated: it holds less audio than its header says")
@@ -119,7 +119,7 @@ def _track_blocks(utterance: Utterance, track: Any) -> Iterator[np.ndarray]:
     """Formats that libsndfile lacks, such as M4A and video."""
     import av
 
-    rate, planar = track.rate, av.AudioResampler(format="fltp", rate=track.rate)
+    rate, planar = track.cctx.rate, av.AudioResampler(format="fltp", rate=track.cctx.rate)
     first, last = round((utterance.start or 0) * rate), round((utterance.end or 1e9) * rate)
     held, frames, position = [], 0, 0
     for frame in chain.from_iterable(map(planar.resample, chain(track.container.decode(track), [None]))):

@@ -1,8 +1,11 @@
 """What this machine is good at."""
 
+from functools import cache
+
 import torch
 
 
+@cache  # without a GPU, each look searches for the driver again
 def best_device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 

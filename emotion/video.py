@@ -55,7 +55,7 @@ def require_whole(track: Any, reached: float, end: float | None = None) -> None:
 def pictures(path: Path, start: float | None, end: float | None, rate: float, limit: int) -> Iterator[np.ndarray]:
     """Upright RGB pictures (height, width, 3), `rate` a second, or as sparse as keeps them to `limit`."""
     with opened(path, "video") as (file, track):
-        track.thread_type = "AUTO"
+        track.cctx.thread_type = "AUTO"
         first, zero = start or 0.0, float((track.start_time or 0) * track.time_base)
         step = max(1 / rate, ((end or declared_seconds(track) or 0) - first) / limit)
         if first:

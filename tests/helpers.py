@@ -143,7 +143,7 @@ def finished(process):
 def write_video(path, pictures, samples=None, rate=10, rotation=0, **options):
     with av.open(str(path), "w", options=options) as file:
         track = file.add_stream("mpeg4", rate, bit_rate=2_000_000)
-        track.height, track.width = pictures[0].shape[:2]
+        track.cctx.height, track.cctx.width = pictures[0].shape[:2]
         if rotation:
             track.set_display_rotation(rotation)
         sound = None if samples is None else file.add_stream("aac", 16000, layout="mono")

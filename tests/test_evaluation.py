@@ -9,54 +9,26 @@ import pytest
 import soundfile
 import torch
 from helpers import QUICK, write_manifest, write_noise
+from simulation import DESIGNS, Accuracy, made_up, simulate
 
 import emotion
 from emotion import EmotionError
-from emotion.evaluation.intervals import difference, intervals
+from emotion.evaluation.intervals import intervals
 from emotion.tasks import Classification
 
 
-class Accuracy(Classification):
-    """Quick enough to simulate with."""
-
-    titles = {"wa": "WA"}  # noqa: RUF012
-
-    def scores(self, columns):
-        return {"wa": float(np.mean(columns["right"]))}
-
-
-def simulated(random, skill, clips, known=True):
-    speakers = np.repeat(np.arange(len(skill)), clips)
-    names = [f"s{n}" if known else "" for n in speakers]
-    return {
-        "id": list(map(str, range(len(names)))),
-        "speaker": names,
-        "right": random.random(len(names)) < skill[speakers],
-    }
+@pytest.mark.parametrize(("speakers", "clips"), DESIGNS)
+def test_the_interval_covers_the_truth_and_equal_models_seldom_differ(speakers, clips):
+    covered, differ = simulate(speakers, clips, trials=500)
+    assert 0.90 <= covered <= 0.98 and differ <= 0.08
 
 
 @pytest.mark.parametrize(
-    ("speakers", "clips", "known"), [(5, 40, True), (10, 45, True), (24, 20, True), (200, 1, False)]
+    ("speakers", "clips", "unit"), [(6, 5, "speakers"), (3, 10, "utterances"), (30, 1, "utterances")]
 )
-def test_the_interval_covers_the_truth_and_equal_models_seldom_differ(speakers, clips, known):
-    random, task, covered, differ = np.random.default_rng(0), Accuracy([], []), [], []
-    for _ in range(500):
-        skill = random.beta(7, 3, speakers)
-        first, second = (
-            simulated(random, (skill + random.normal(0, 0.04, speakers)).clip(0, 1), clips, known) for _ in range(2)
-        )
-        found = intervals(task, first)
-        covered.append(found["intervals"]["wa"][0] <= 0.7 <= found["intervals"]["wa"][1])
-        differ.append(difference((task, first), (task, second), "wa").p < 0.05)
-    print(f"coverage {np.mean(covered):.3f}, false differences {np.mean(differ):.3f}")
-    assert found["resampled"] == ("speakers" if known else "utterances")
-    assert 0.90 <= np.mean(covered) <= 0.98 and np.mean(differ) <= 0.08
-
-
-def test_a_perfect_score_still_has_an_interval():
-    assert intervals(Accuracy([], []), simulated(np.random.default_rng(0), np.ones(6), 5))["intervals"] == {
-        "wa": [0.9, 1]
-    }
+def test_a_perfect_score_still_has_an_interval(speakers, clips, unit):
+    found = intervals(Accuracy([], []), made_up(np.random.default_rng(0), np.ones(speakers), clips))
+    assert found == {"intervals": {"wa": [0.9, 1]}, "resampled": unit}
 
 
 def test_calibration_finds_the_temperature():

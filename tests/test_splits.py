@@ -92,11 +92,15 @@ def test_fold_files():
         split(utterances, "f.csv")
 
 
+def claims(utterances, name, recordings):
+    return describe(DataOptions(split=name), split(utterances, name), Corpus("c", utterances), recordings)
+
+
 def test_a_given_split_that_parts_twins_says_so():
     utterances = corpus()
     Path("f.csv").write_text("id,fold\n" + "".join(f"{u.id},{int(u.id[3:]) % 2}\n" for u in utterances))
     recordings = {u.id: u.id for u in utterances} | {"00-01": "00-00"}
-    described = describe("f.csv", split(utterances, "f.csv"), utterances, recordings)
+    described = claims(utterances, "f.csv", recordings)
     assert described["speakers_heard"] is True
     assert "00-00, 00-01" in described["notes"][0]
 
@@ -106,7 +110,7 @@ def test_defaults_and_what_they_claim():
     defaults = [default_split(Corpus("c", us)) for us in (corpus(), corpus(speakers=1), nameless)]
     assert defaults == ["speaker", "random", "random"]
     ids = {u.id: u.id for u in nameless}
-    assert describe("random", split(nameless, "random"), nameless, ids)["speakers_heard"] is None
-    assert describe("loso", split(corpus(), "loso"), corpus(), ids)["speakers_heard"] is False
+    assert claims(nameless, "random", ids)["speakers_heard"] is None
+    assert claims(corpus(), "loso", ids)["speakers_heard"] is False
     with pytest.raises(EmotionError, match="needs each utterance's speaker"):
         split(nameless, "speaker")

@@ -86,12 +86,13 @@ class Benchmarks:
         def best(*command: object) -> Timing:
             return min(self._time(sys.executable, *command) for _ in range(3))
 
-        floor = best("-c", "import pytorch_lightning")
-        yield {"process": "`import pytorch_lightning`"} | floor.cells()
+        yield {"process": "`import pytorch_lightning`"} | best("-c", "import pytorch_lightning").cells()
+        floor = best("-c", "import gc; gc.disable(); import pytorch_lightning; gc.freeze()")
+        yield {"process": "the same without garbage collection, as ours does"} | floor.cells()
         for model in ("restcn_fda", "speech_probe"):
             self._fit(model, recordings.some(self.data / "emodb", self.scratch / "some.csv", 40))
             timing = best("-m", "emotion", "predict", "run", next(self.data.glob("ravdess/*/*")))
-            beyond = {"beyond the import": round(timing.seconds - floor.seconds, 1)}
+            beyond = {"beyond that": round(timing.seconds - floor.seconds, 1)}
             yield {"process": f"`emotion predict`, `{model}`"} | timing.cells() | beyond
 
     def models(self) -> Iterator[Row]:

@@ -3,8 +3,7 @@
     python tools/reproduce.py losses attention --data CORPORA [key=value ...]
 
 CORPORA holds emodb/, ravdess/, stem-e2va/, ch-sims/, ravdess-folds.csv and ravdess-action-units.csv.
- Options go to every run. Runs are kept
-under runs/, so tables share them and an interrupted table carries on.
+Options go to every run. Runs are kept under runs/, so tables share them and an interrupted table carries on.
 """
 
 import argparse
@@ -18,6 +17,7 @@ from statistics import fmean, stdev
 import numpy as np
 import torch
 from results import Row, publish
+from simulation import DESIGNS, simulate
 
 import emotion
 from emotion.features.store import FeatureStore
@@ -286,6 +286,11 @@ class Tables:
         for model in ("speech_probe", "restcn_fda"):
             scores = self._fit(model, "ravdess", "ravdess-folds.csv").scores
             yield {"model": f"`{model}`", "expected calibration error": round(scores["ece"], 3)} | percent(scores, "ua")
+
+    def intervals(self) -> Iterator[Row]:
+        for speakers, clips in DESIGNS:
+            covered, differ = (round(100 * share, 1) for share in simulate(speakers, clips, trials=2000))
+            yield {"speakers": speakers, "clips of each": clips, "covered": covered, "called different": differ}
 
     def joined_clips(self) -> Iterator[Row]:
         for model, (corpus, split) in product(

@@ -1,5 +1,6 @@
 """The `emotion` command. Each command imports what it needs, so that `--help` and `list` answer at once."""
 
+import gc
 import io
 import re
 import sys
@@ -67,6 +68,7 @@ def fit(
 
     Further options are dotted keys, such as train.epochs=20 or data.labels=[angry,sad].
     """
+    _import_lightning()
     from emotion import ranks
     from emotion.cli.output import print_run
 
@@ -88,6 +90,7 @@ def predict(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the files of --plot and --audacity.")] = False,
 ) -> None:
     """Label recordings, videos or the rows of a manifest with a trained model."""
+    _import_lightning()
     from emotion.cli import predictions
     from emotion.progress import console
     from emotion.report.scores import SYNTHETIC
@@ -132,6 +135,7 @@ def evaluate(
     overwrite: Overwrite = False,
 ) -> None:
     """Score a trained model on another corpus, perhaps under noise: data.noise=white data.snr=10."""
+    _import_lightning()
     from emotion.cli.output import print_run
 
     print_run(emotion.evaluate(**context.params, options=_pairs(context.args)))
@@ -143,6 +147,7 @@ def compare(
     format: Annotated[Literal["table", "csv", "markdown", "latex"], Option()] = "table",
 ) -> None:
     """Set runs side by side, with a paired test against the first."""
+    _import_lightning()
     from emotion.cli.output import print_comparison
 
     print_comparison(emotion.compare(*runs), format)
@@ -236,6 +241,16 @@ def _complain(error: Exception) -> None:
     from emotion.progress import printable
 
     print("error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+
+
+def _import_lightning() -> None:
+    """Hidden from the garbage collector, which would walk its million objects while it loads and again at exit."""
+    if "pytorch_lightning" not in sys.modules:
+        gc.disable()
+        import pytorch_lightning  # noqa: F401
+
+        gc.freeze()
+        gc.enable()
 
 
 def main() -> None:

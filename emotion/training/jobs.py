@@ -98,9 +98,10 @@ def _start(data: DataModule | Config | None, threads: int, started: Any, stop: A
         return
     with started.get_lock():
         number, started.value = started.value, started.value + 1
-    if gpus := torch.cuda.device_count():
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-        os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[number % gpus] if visible else str(number % gpus)
+    gpus, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = visible.split(",") if visible else list(map(str, range(gpus)))
+    # Empty where there is none, or each optimizer step would search for the driver.
+    os.environ["CUDA_VISIBLE_DEVICES"] = names[number % gpus] if gpus else ""
     _data = data if isinstance(data, DataModule) else DataModule(data)
 
 
