@@ -1,5 +1,6 @@
 """Any usual audio file or array, as mono float32 at 16 kHz."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -79,9 +80,7 @@ def duration(utterance: Utterance) -> float:
 def open_audio(utterance: Utterance) -> Iterator[Recording]:
     assert utterance.audio is not None
     require(utterance.audio.stat().st_size, "the file is empty")
-    try:
-        file = soundfile.SoundFile(utterance.audio)
-    except soundfile.LibsndfileError:
+    if (file := _sound_file(utterance.audio)) is None:
         with video.opened(utterance.audio, "audio") as (_, track):
             end = utterance.end or video.declared_seconds(track) or 0
             require(track.cctx.rate, "the file is not audio, or holds no samples")
@@ -91,6 +90,18 @@ def open_audio(utterance: Utterance) -> Iterator[Recording]:
         require(not _cut_short(file), "the file is truncated: it holds less audio than its header says")
         part = segment(utterance, file.frames, file.samplerate)
         yield Recording(file.samplerate, (part.stop - part.start) / file.samplerate, _file_blocks(file, part))
+
+
+def _sound_file(path: Path) -> soundfile.SoundFile | None:
+    """None for what is left to FFmpeg."""
+    if path.suffix.lower() == ".mp3":  # of several joined end to end, libsndfile would read the first alone
+        size = re.search(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})", _head(path), re.DOTALL)
+        if size and int.from_bytes(size[1]) < path.stat().st_size - 8192:
+            return None
+    try:
+        return soundfile.SoundFile(os.fsencode(path) if os.name == "posix" else path)  # a name need not be UTF-8
+    except soundfile.LibsndfileError:
+        return None
 
 
 def _file_blocks(file: soundfile.SoundFile, part: slice) -> Iterator[np.ndarray]:
@@ -104,7 +115,7 @@ def _file_blocks(file: soundfile.SoundFile, part: slice) -> Iterator[np.ndarray]
     except soundfile.LibsndfileError as error:
         raise EmotionError(f"the file is damaged or truncated ({error.error_string})") from error
     # An MP3 without a length in its header has only an estimate.
-    estimated = file.format == "MP3" and not re.search(b"Xing|Info|VBRI", _head(Path(file.name)))
+    estimated = file.format == "MP3" and not re.search(b"Xing|Info|VBRI", _head(Path(os.fsdecode(file.name))))
     require(
         estimated or left <= file.samplerate / 10, "the file is truncated: it holds less audio than its header says"
     )
@@ -122,22 +133,31 @@ def _track_blocks(utterance: Utterance, track: Any) -> Iterator[np.ndarray]:
     rate, planar = track.cctx.rate, av.AudioResampler(format="fltp", rate=track.cctx.rate)
     first, last = round((utterance.start or 0) * rate), round((utterance.end or 1e9) * rate)
     held, frames, position = [], 0, 0
-    for frame in chain.from_iterable(map(planar.resample, chain(track.container.decode(track), [None]))):
-        if position + frame.samples > first:
-            held.append(frame.to_ndarray().T[max(0, first - position) : last - position])
-            frames += frame.samples
-        position += frame.samples
+    late = round(video.delay(track) * rate)  # times count from the start of the picture
+    silence = (np.zeros((min(rate, late - n), track.cctx.channels), np.float32) for n in range(0, late, rate))
+    decoded = chain.from_iterable(map(planar.resample, chain(_frames(track), [None])))
+    for block in chain(silence, (frame.to_ndarray().T for frame in decoded)):
+        if position + len(block) > first:
+            held.append(block[max(0, first - position) : last - position])
+            frames += len(block)
+        position += len(block)
         if frames >= BLOCK_S * rate:
             yield np.concatenate(held)
             held, frames = [], 0
         if position >= last:
             break
     else:
-        require(position, "the file is not audio, or holds no samples")
+        require(position > late, "the file is not audio, or holds no samples")
         video.require_whole(track, position / rate)
         segment(utterance, position, rate)
     if held:
         yield np.concatenate(held)
+
+
+def _frames(track: Any) -> Iterator[Any]:
+    for packet in track.container.demux(track):
+        if not (track.cctx.name.startswith("mp3") and bytes(packet).startswith((b"ID3", b"TAG"))):  # between files
+            yield from packet.decode()
 
 
 def to_waveform(frames: np.ndarray, rate: float) -> np.ndarray:
@@ -169,6 +189,9 @@ def from_array(array: np.ndarray, rate: float) -> np.ndarray:
     frames = array.astype(np.float32)
     if array.dtype.kind != "f":
         frames = frames / 2 ** (8 * array.itemsize - 1) - (array.dtype.kind == "u")
+    peak = np.abs(frames).max(initial=0)
+    require(not 64 < peak < np.inf, f"the samples reach {peak:.0f}. Give floats from -1 to 1, or int16")
+    require(array.dtype != "int32" or not 0 < peak <= 2**-16, "these int32 samples hold 16-bit values. Give int16")
     if frames.ndim == 1:
         frames = frames[:, None]
     return to_waveform(frames.T if len(frames) < frames.shape[1] else frames, rate)
@@ -202,7 +225,7 @@ def segment(utterance: Utterance, frames: int, rate: float) -> slice:
 
 
 def _cut_short(file: soundfile.SoundFile) -> bool:
-    # libsndfile reads a truncated WAV without complaint, but logs it. Recorders that stream
-    # declare a length near 2 or 4 GB instead of the real one.
-    sizes = re.search(r"^data : (\d+) \(should be (\d+)\)", file.extra_info, re.MULTILINE)
+    # libsndfile reads a truncated WAV, AIFF, AU, W64 or RF64 without complaint, but logs it. Recorders that
+    # stream declare a length near 2 or 4 GB instead of the real one.
+    sizes = re.search(r"(?:data|SSND|Data Size|riff|Riff size) +: (\d+) \(should be (\d+)\)", file.extra_info)
     return sizes is not None and int(sizes[2]) + 1 < int(sizes[1]) < 0x7FFF0000

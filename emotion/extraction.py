@@ -1,7 +1,9 @@
 """A feature's values as a table or as arrays, for people who do their own statistics."""
 
+import math
 import zipfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +52,7 @@ def extract(
     if write is None:
         raise EmotionError("--out must end in .csv or .npz, or be a folder.")
     if out.is_dir():
+        require(not Path.cwd().is_relative_to(out.resolve()), "--out would replace the current folder.")
         foreign = [path for path in out.rglob("*") if path.is_file() and path.suffix != ".npy"]
         require(write is _folder and not foreign, f"{out} is a folder with other files in it. Choose another --out.")
     require(overwrite or not (out.is_file() or any(out.glob("*"))), f"{out} exists. Replace it with --overwrite.")
@@ -59,6 +62,8 @@ def extract(
     require(not isinstance(built, Derived), f"{name} comes from a converter: use `emotion predict` on its run.")
     utterances = read_corpus(data_options({key: v for key, v in layer.items() if key.startswith("data.")})).utterances
 
+    unscored = {name: math.nan for u in utterances for name in u.scores}  # joined corpora may differ in these columns
+    utterances = [replace(u, scores=unscored | u.scores) for u in utterances]
     built, store = built.adapted(utterances), FeatureStore(utterances)
     store.extract(built, range(len(utterances)), f"Extracting {name}")
     problems = [store.problem(row) for row in sorted(store.failures)]
@@ -80,7 +85,7 @@ def extract(
 
 def _table(path: Path, feature: Feature, values: Values) -> None:
     """A row for each utterance, or for each frame."""
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         for utterance, array in values:
             frames = array.reshape(len(array) if feature.sequence else 1, -1)
             known: dict[str, Any] = {"id": utterance.id, "speaker": utterance.speaker, "label": utterance.label}

@@ -91,7 +91,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as draft:
-        draft.write_bytes(text.encode())
+        draft.write_bytes(text.encode(errors="backslashreplace"))  # a file's name need not be UTF-8
 
 
 def write_json(path: Path, value: Any) -> None:

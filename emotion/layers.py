@@ -13,8 +13,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from emotion import registry
-from emotion.errors import EmotionError, require, unknown
-from emotion.options import DataOptions
+from emotion.errors import EmotionError, require, some, unknown
+from emotion.options import READING, DataOptions
 
 FLAGS = {
     "model": "model.name",
@@ -74,7 +74,7 @@ def schema_of(function: Callable[..., Any]) -> dict[str, Any]:
     hints, schema = typing.get_type_hints(function), {}
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.default is not parameter.empty:
-            hint, default = hints[name], parameter.default
+            hint, default = hints.get(name, type(parameter.default)), parameter.default
             container = typing.get_origin(hint)
             made_by_factory = container in (list, dict) and not isinstance(default, container)
             schema[name] = hint, container() if made_by_factory else default
@@ -99,6 +99,7 @@ def typed_section(section: str, schema: dict[Any, Any], layer: Layer) -> dict[st
             values |= typing.cast(Layer, resolved)
         except (OmegaConfBaseException, TypeError) as error:
             raise EmotionError(f"{key}: {str(error).splitlines()[0]}") from error
+        require("Path" not in str(hint), f"{key}: options are saved as JSON, so type it as str, not Path.")
         if isinstance(values[name], tuple):
             values[name] = list(values[name])
     return values
@@ -133,9 +134,11 @@ def flag_layer(data: Data = None, **flags: Any) -> Layer:
     return to_layer({key: value for key, value in given.items() if value is not None})
 
 
-def data_options(layer: Layer) -> DataOptions:
-    """For the commands that take only `data.` options."""
+def data_options(layer: Layer, also: Iterable[str] = ()) -> DataOptions:
+    """For the commands that do not train. They take the `data.` options that read a corpus, and those in `also`."""
     check_keys(layer, {"data": schema_of(DataOptions)})
+    idle = [key for key in layer if key.split(".")[1] not in (*READING, *also)]
+    require(not idle, f"{some(idle)} would do nothing in this command.")
     return DataOptions(**typed_section("data", schema_of(DataOptions), layer))
 
 

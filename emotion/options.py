@@ -7,6 +7,8 @@ from typing import Literal
 from emotion.errors import require, unknown
 
 COLOURS = ("white", "pink")
+READING = {"source", "also", "corpus", "root", "encoding", "columns", "speaker_pattern", "given"}
+READING |= {"merge", "labels", "target", "excited", "improvised"}
 AUGMENTATIONS = ("speed", "pitch", "gain", "noise", "crop", "time_mask", "frequency_mask")
 
 

@@ -46,6 +46,9 @@ class Registry:
         entry, *others = self.entries[name]
         providers = " and ".join(provider.package for provider in self.entries[name])
         require(not others, f"The {self.kind} '{name}' is provided by both {providers}. Uninstall one.")
+        return self.resolve(name, entry)
+
+    def resolve(self, name: str, entry: Entry) -> Any:
         try:
             provider = resolve_name(entry.target)
             require(

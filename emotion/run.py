@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from emotion.errors import require
+from emotion.errors import EmotionError, require
 from emotion.files import read_json
 from emotion.inference.predictor import Prediction, load
 from emotion.inference.saved import check_format
@@ -46,11 +46,15 @@ class Run:
     def columns(self) -> Columns:
         """predictions.csv, with ids, speakers and labels as text."""
         with (self.path / "predictions.csv").open(encoding="utf-8-sig", newline="") as file:
-            names, *rows = csv.reader(file)
+            names, *rows = filter(None, csv.reader(file))
         kinds: dict[str, Any] = {"id": unescape, "speaker": unescape, "seed": int, "fold": int, "synthetic": bool}
         kinds |= dict.fromkeys(["label", "prediction"], unescape) if "label" in names else {}
         cells = zip(*rows, strict=True)
-        return {name: list(map(kinds.get(name, float), column)) for name, column in zip(names, cells, strict=True)}
+        try:
+            return {name: list(map(kinds.get(name, float), column)) for name, column in zip(names, cells, strict=True)}
+        except ValueError as error:
+            changed = f"{self.path / 'predictions.csv'} has been changed. Delete summary.json, and repeat its command."
+            raise EmotionError(changed) from error
 
     @property
     def predictions(self) -> "pd.DataFrame":

@@ -24,6 +24,7 @@ HEADER_WITHIN_ROWS = 30
 MAX_MEGABYTES, MAX_ROWS = 200, 1_000_000
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_THOUSANDS, _DECIMAL = re.compile(r'"-?[1-9]\d{0,2},\d{3}"'), re.compile(r'"-?(0,\d+|\d+,(\d\d?|\d{4,}))"')
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
@@ -96,12 +97,14 @@ def read_table(path: Path, keys: Collection[str], encoding: str = "utf-8-sig", h
         if path.suffix.lower() == ".xlsx":
             sheet = _workbook_rows(path)
             return _table(path, sheet, _header(path, [sheet], keys, header)[1], header)
-        text = path.read_bytes().decode(encoding)
+        text = path.read_bytes().decode(encoding).removeprefix("\ufeff")
         _require_within_limits(path, rows=max(text.count("\n"), text.count("\r")))
         if path.suffix.lower() in (".jsonl", ".ndjson"):
             return _json_lines(path, text)
         heads = [list(islice(_split(text[: 2**22], separator), HEADER_WITHIN_ROWS)) for separator in SEPARATORS]
         choice, number = _header(path, heads, keys, header)
+        if SEPARATORS[choice] == "," and (unclear := _THOUSANDS.search(text)) and not _DECIMAL.search(text):
+            raise EmotionError(f"{path} has {unclear[0]}, which may be thousands or a decimal. Write it with no comma.")
         return _table(path, _all_rows(path, text, SEPARATORS[choice]), number, header)
     except (UnicodeError, LookupError) as error:
         raise EmotionError(
@@ -123,13 +126,17 @@ def _split(text: str, separator: str, strict: bool = False) -> Iterator[list[str
 
 def _all_rows(path: Path, text: str, separator: str) -> list[list[str]]:
     rows: list[list[str]] = []
+    unpadded = re.sub(rf'" +(?=[{separator}\r\n]|\Z)', '"', text)
     try:
-        rows.extend(_split(text, separator, strict=True))  # or an unclosed quote swallows the rows after it
+        rows.extend(_split(unpadded, separator, strict=True))  # or an unclosed quote swallows the rows after it
+        if separator != "\t" or not any("\t" in cell and "\n" in cell for row in rows for cell in row):
+            return rows
     except csv.Error as error:
-        raise EmotionError(
-            f"{path}, row {len(rows) + 1}: a cell opens with a quote, and does not end with one."
-        ) from error
-    return rows
+        if separator != "\t":
+            unclosed = f"{path}, row {len(rows) + 1}: a cell opens with a quote, and does not end with one."
+            raise EmotionError(unclosed) from error
+    # Between tabs, many programs write quotes as they are.
+    return list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, quoting=csv.QUOTE_NONE))
 
 
 def _workbook_rows(path: Path) -> list[list[str]]:
@@ -185,7 +192,7 @@ def _json_lines(path: Path, text: str) -> Table:
     for number, line in enumerate(text.split("\n"), start=1):
         if line.strip():
             try:
-                record = json.loads(line, parse_int=str, parse_float=str).items()
+                record = json.loads(line, parse_int=str, parse_float=str, parse_constant=lambda _: None).items()
             except (ValueError, AttributeError, RecursionError) as error:
                 raise EmotionError(f"{path}, row {number}: not a JSON object.") from error
             rows[number] = {k.strip().casefold(): "" if v is None else escape(str(v)) for k, v in record}

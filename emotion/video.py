@@ -11,6 +11,7 @@ import numpy as np
 from emotion.errors import Absent, EmotionError, require
 
 SLACK_S = 0.5  # between the length that a track declares and what it holds
+ESTIMATED = ("aac", "ac3", "amr", "mp3")  # formats whose length is guessed from the bit rate
 
 
 @contextmanager
@@ -45,11 +46,19 @@ def declared_seconds(track: Any) -> float | None:
     return track.container.duration / 1e6 if track.container.duration else None
 
 
+def delay(track: Any) -> float:
+    """Seconds by which the track starts after the file does. A codec's few milliseconds do not count."""
+    seconds = float((track.start_time or 0) * track.time_base) - (track.container.start_time or 0) / 1e6
+    return seconds if seconds > 0.1 else 0.0
+
+
 def require_whole(track: Any, reached: float, end: float | None = None) -> None:
     declared = declared_seconds(track) or 0
-    slack = SLACK_S if track.duration else max(SLACK_S, declared / 10)  # another track may be the longer
-    cut = f"the file is truncated: it ends at {reached:.1f} s of {declared:.1f} s"
-    require(reached >= min(declared, end or math.inf) - slack, cut)
+    needed = 0 if track.container.format.name in ESTIMATED else min(declared, end or math.inf) - SLACK_S
+    if reached < needed and not track.duration:  # the length is the file's, and another track may be the longer
+        with opened(Path(track.container.name), track.type) as (file, _):
+            reached = max((float(p.pts * p.time_base) for p in file.demux() if p.pts is not None), default=0)
+    require(reached >= needed, f"the file is truncated: it ends at {reached:.1f} s of {declared:.1f} s")
 
 
 def pictures(path: Path, start: float | None, end: float | None, rate: float, limit: int) -> Iterator[np.ndarray]:

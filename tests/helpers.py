@@ -140,7 +140,7 @@ def finished(process):
     return out
 
 
-def write_video(path, pictures, samples=None, rate=10, rotation=0, **options):
+def write_video(path, pictures, samples=None, rate=10, rotation=0, late=0, **options):
     with av.open(str(path), "w", options=options) as file:
         track = file.add_stream("mpeg4", rate, bit_rate=2_000_000)
         track.cctx.height, track.cctx.width = pictures[0].shape[:2]
@@ -151,7 +151,7 @@ def write_video(path, pictures, samples=None, rate=10, rotation=0, **options):
             file.mux(track.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(picture))))
             if sound and len(part := samples[number * 16000 // rate : (number + 1) * 16000 // rate]):
                 frame = av.AudioFrame.from_ndarray(part[None].astype(np.float32), "fltp", "mono")
-                frame.sample_rate, frame.pts = 16000, number * 16000 // rate
+                frame.sample_rate, frame.pts = 16000, number * 16000 // rate + late * 16000
                 file.mux(sound.encode(frame))
         for stream in file.streams:
             file.mux(stream.encode())

@@ -241,7 +241,7 @@ def test_escaped_text_is_no_formula_and_reads_back(text):
 
 def test_an_unclosed_quote_swallows_no_rows():
     with pytest.raises(EmotionError, match=r"row 2: .* quote"):
-        read(table('audio\tlabel\tnote\nclips/a.wav\tsad\t"Well\nclips/b.wav\tsad\t\n'))
+        read(table('audio,label,note\nclips/a.wav,sad,"Well\nclips/b.wav,sad,\n'))
 
 
 def test_a_users_own_arrangement_of_a_known_corpus_is_not_overridden():

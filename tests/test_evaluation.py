@@ -130,3 +130,26 @@ def test_extract(demo, command):
     assert "--overwrite" in command("extract", "--feature", "mel", "--data", "a.csv", "--out", "a.npz")[2]
     command("extract", "--feature", "mfcc_stats", "--data", "a.csv", "--out", "b.csv")
     assert Path("b.csv").read_text().startswith("id,speaker,label,mfcc0_asinh_skewness")
+
+
+def test_targets_are_matched_by_name(regressor, demo):
+    for u in demo[::8]:
+        soundfile.write(f"{u.id}.wav", emotion.load_audio(u) * 0.9, 16000)
+    ratings = emotion.read_corpus(emotion.DataOptions(target=["valence", "arousal"])).utterances[::8]
+    rows = (f"{u.id}.wav,{u.scores['valence']},{u.scores['arousal']}\n" for u in ratings)
+    Path("a.csv").write_text("audio,valence,arousal\n" + "".join(rows))
+    usual, swapped = (emotion.evaluate(regressor, "a.csv", options=o) for o in ([], ["data.target=[arousal,valence]"]))
+    assert usual.scores == swapped.scores and usual.scores["corr"] > 0.5
+    table = emotion.extract("mfcc_stats", [write_manifest("0.csv", demo[:2]), "a.csv"], "x.csv")
+    assert {len(row) for row in csv.reader(table.read_text().splitlines())} == {65}
+
+
+def test_joined_corpora_do_not_hide_a_speaker(demo):
+    for u in demo[::4]:
+        soundfile.write(f"{u.id}.wav", emotion.load_audio(u) * 0.9, 16000)
+    again = write_manifest("again.csv", [replace(u, audio=f"{u.id}.wav") for u in demo[::4]])
+    joined = emotion.read_corpus(emotion.DataOptions(also=[str(again)]))
+    assert len({u.speaker for u in joined.utterances}) == 8
+    others = write_manifest("others.csv", [replace(u, speaker="x") for u in demo[:2]])
+    run = emotion.fit("restcn_fda", ["demo", others], folds=2, options=QUICK)
+    assert emotion.evaluate(run, again).summary["speakers_heard"] is None

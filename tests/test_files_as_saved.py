@@ -1,6 +1,9 @@
 """Tables and audio in the forms that people really save them."""
 
+import os
 import shutil
+import sys
+from itertools import product
 from pathlib import Path
 
 import av
@@ -90,6 +93,17 @@ def test_gbk_without_the_option_names_it(kind):
         read("gbk", [kind])
 
 
+def test_what_could_be_read_two_ways_is_refused():
+    Path("a.csv").write_text('id,formant\na,"1,205"\nb,980\n')
+    with pytest.raises(EmotionError, match="thousands or a decimal"):
+        tables.read_table(Path("a.csv"), ["id"])
+    Path("a.csv").write_text('id,formant\na,"1,125"\nb,"0,5"\n')
+    assert tables.read_table(Path("a.csv"), ["id"]).numbers(["formant"]).tolist() == [[1.125], [0.5]]
+    Path("folds.csv").write_text("id,fold\na,1\nb,n/a\nc,2\n")
+    with pytest.raises(EmotionError, match="row 3: the fold 'n/a'"):
+        make_folds([], {}, emotion.DataOptions(split="folds.csv"))
+
+
 def encode(path, samples, rate, codec):
     with av.open(path, "w") as file:
         track = file.add_stream(codec, rate, layout="mono", bit_rate=128_000)
@@ -151,3 +165,56 @@ def test_input_past_a_limit_is_refused_unread(monkeypatch):
     with pytest.raises(EmotionError, match="limit is 200"):
         emotion.fit("restcn_fda", "many.csv")
     shutil.rmtree("data")
+
+
+@pytest.mark.parametrize("form", ["AIFF", "AU", "W64", "RF64"])
+def test_other_truncated_formats_are_named(form):
+    file = write_noise("a.aif", seconds=2, format=form)
+    assert len(emotion.load_audio(emotion.Utterance("a", file))) == 32000
+    file.write_bytes(file.read_bytes()[:30000])
+    with pytest.raises(EmotionError, match="truncated"):
+        emotion.load_audio(emotion.Utterance("a", file))
+
+
+def test_joined_mp3s_and_raw_aac_are_read_whole(demo):
+    samples = np.concatenate([np.zeros(32000), emotion.load_audio(demo[0]), emotion.load_audio(demo[1])])
+    encode("a.mp3", samples, 16000, "mp3"), encode("a.aac", samples, 16000, "aac")
+    Path("b.mp3").write_bytes(Path("a.mp3").read_bytes() * 2)
+    for name, times in (("b.mp3", 2), ("a.aac", 1)):
+        assert len(emotion.load_audio(emotion.Utterance("a", Path(name)))) == pytest.approx(times * len(samples), 0.05)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="others have no such names")
+def test_names_that_are_not_utf8(demo, command):
+    for number, u in enumerate(demo[::6]):
+        Path("data", u.label).mkdir(parents=True, exist_ok=True)
+        shutil.copy(u.audio, Path("data", u.label, os.fsdecode(f"生气{number}.wav".encode("gbk"))))
+    assert command("fit", "--model=restcn_fda", "--data=data", "--out=run", "--folds=2", "train.epochs=1")[0] == 0
+    assert command("predict", "run", "data")[1].count(".wav") == 32
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ('\ufefftext , id\n"a, b" , "1"  \n', ["a, b"]),
+        ('text\tid\n"I am\t1\n"Oh," he said\t2\ntired"\t3\n', ['"I am', '"Oh," he said', 'tired"']),
+        ('text\tid\n"I am\t1\ntired"\t2\n', ['"I am', 'tired"']),
+    ],
+)
+def test_quotes_swallow_no_row(content, texts):
+    Path("a.csv").write_text(content, "utf-8")
+    assert [row["text"] for row in tables.read_table(Path("a.csv"), ["id"], "utf-8").rows.values()] == texts
+
+
+def test_two_levels_of_folders():
+    def labels(outer, inner, **options):
+        for speaker, label in product(outer, inner):
+            write_noise(Path(inner[0], speaker, label, "a.wav"))
+        return emotion.read_corpus(emotion.DataOptions(inner[0], **options)).labels
+
+    assert labels(["03", "08"], ["ang", "other"]) == ["ang", "other"]
+    assert labels(["03", "08"], ["悲伤", "生气"]) == ["悲伤", "生气"]
+    assert labels(["angry", "other"], ["03", "08"]) == ["angry", "other"]
+    with pytest.raises(EmotionError, match="the labels could be high, low or the folders in those, anna, bo"):
+        labels(["high", "low"], ["anna", "bo"])
+    assert labels(["high", "low"], ["anna", "bo"], corpus="folders") == ["high", "low"]

@@ -2,6 +2,7 @@ import itertools
 import json
 import os
 import pickle
+import shutil
 from pathlib import Path
 
 import librosa
@@ -18,6 +19,7 @@ from emotion.features.acoustic import CQT, LPC, ZCR
 from emotion.features.face import FaceEmbedding
 from emotion.features.openface import OpenFace
 from emotion.features.text import TextEncoder
+from emotion.inference.sources import paired
 from emotion.video import pictures
 
 GREY = [np.full((64, 96, 3), 128, np.uint8)] * 10
@@ -261,3 +263,54 @@ def test_given_columns_go_by_name_and_never_include_the_target(demo):
     assert first == second
     with pytest.raises(EmotionError, match=r"no values in data\.given\.x"):
         run.predict(demo[5].audio)
+
+
+@pytest.mark.parametrize(
+    ("column", "keys", "expected"),
+    [
+        ("file", ["a/1.wav", "a/2.wav", "b/1.wav"], [0, 1, 2]),
+        ("file", ["1.wav", "2.wav"], [None, 1, None]),  # not by the ids 2, 3 and 1, and not one row for two clips
+        ("file", ["a\\1.wav", "c/2.wav"], [0, None, None]),
+        ("id", ["1", "2"], [1, None, 0]),
+    ],
+)
+def test_no_clip_gets_anothers_values(column, keys, expected):
+    files = [write_noise(name) for name in ("a/1.wav", "a/2.wav", "b/1.wav")]
+    Path("m.csv").write_text("id,audio\n" + "".join(f"{k},{file}\n" for k, file in zip("231", files, strict=True)))
+    Path("x.csv").write_text(f"{column},value\n" + "".join(f"{key},{n}\n" for n, key in enumerate(keys)))
+    found = sorted(
+        emotion.read_corpus(emotion.DataOptions("m.csv", given={"x": "x.csv"})).utterances, key=lambda u: u.audio
+    )
+    assert [u.given["x"].array[0] if u.given else None for u in found] == expected
+    shutil.copy("m.csv", "n.csv")
+    twice = emotion.read_corpus(emotion.DataOptions("m.csv", ["n.csv"], given={"x": "x.csv"})).utterances
+    assert column == "file" or not any(u.given for u in twice)
+
+
+def test_files_pair_with_their_nearest_partner():
+    names = [
+        "anna/1.wav",
+        "anna/1.csv",
+        "bo/1.wav",
+        "bo/1.csv",
+        "anna/2.mp4",
+        "bo/2.wav",
+        "c/wav/1.wav",
+        "c/face/1.csv",
+    ]
+    loose = [Utterance(n, openface=Path(n)) if n.endswith("csv") else Utterance(n, Path(n)) for n in names]
+    assert {u.id: u.openface and str(u.openface) for u in paired(loose)} == {
+        "anna/1.wav": "anna/1.csv",
+        "bo/1.wav": "bo/1.csv",
+        "c/wav/1.wav": "c/face/1.csv",
+        "anna/2.mp4": None,
+        "bo/2.wav": None,
+    }
+
+
+def test_a_text_seen_in_training_is_not_scored_again(tiny_bert, demo):
+    options = ["model.modalities=text", f"features.text_encoder.encoder={tiny_bert}", "train.epochs=1"]
+    run = emotion.fit("lstm_mlp_fusion", folds=2, options=options)
+    Path("a.csv").write_text(f"text,label\n{demo[0].text},sad\n很生气,angry\n", "utf-8")
+    assert emotion.evaluate(run, "a.csv").summary["n"] == 1
+    assert not run.predict("absent.mp4", text="很生气", on_error=print)

@@ -98,6 +98,17 @@ def test_two_providers_are_both_named(install):
     with pytest.raises(EmotionError, match="both emotion and one"):
         emotion.configure("fbank_cnn")
     assert emotion.configure("restcn_fda").name == "restcn_fda"
+    install("three", "[emotion.corpora]\nemodb = three:Pairs\n")
+    write_noise("berlin/wav/03a01Fa.wav"), write_noise("own/sad/a.wav")
+    with pytest.raises(EmotionError, match="both emotion and three"):
+        emotion.read_corpus("berlin")
+    assert emotion.read_corpus("own").labels == ["sad"]
+
+
+def test_a_wrong_number_of_outputs_is_not_broadcast(install):
+    install("extra", "[emotion.models]\nnarrow = extra:Leaky\n", PLUGIN.replace("spec.task.outputs", "1"))
+    with pytest.raises(EmotionError, match="Leaky gives the shape"):
+        emotion.fit("narrow", options={"data.target": "valence,arousal"})
 
 
 def test_the_checks_catch_a_model_that_reads_padding(install):

@@ -46,6 +46,14 @@ def test_bad_input_raises_or_is_handed_over(demo_run, demo):
         demo_run.predict("absent.wav")
     with pytest.raises(EmotionError, match="sample rate"):
         demo_run.predict(np.ones(999))
+    samples = emotion.load_audio(demo[0])
+    for array, rate in ((samples, 16), (samples * 32768, 16000), ((samples * 32768).astype("int32"), 16000)):
+        with pytest.raises(EmotionError, match=r"Hz|int16"):
+            demo_run.predict(array, rate)
+    Path("a.csv").write_text(f"audio\nabsent.wav\n{demo[0].audio}\n")
+    assert len(demo_run.predict("a.csv", on_error=errors.append)) == 1 and "a.csv, row 2" in str(errors[-1])
+    with pytest.raises(EmotionError, match=r"data\.noise would do nothing"):
+        demo_run.predict(demo[0].audio, options=["data.noise=white"])
 
 
 def test_newer_and_damaged_models_are_refused(demo_run):

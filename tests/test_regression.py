@@ -83,3 +83,10 @@ def test_the_training_mean_scores_as_published_on_ch_sims(real_data):
     assert list(map(len, sides.values())) == [1368, 456, 457]
     found = scores(sides["test"], [np.mean(sides["train"])] * 457, 1)
     assert [round(100 * found[key], 2) for key in ("acc2", "acc3", "acc5", "f1")] == [69.37, 54.27, 21.23, 56.82]
+
+
+def test_numbers_under_the_name_label(demo):
+    Path("a.csv").write_text("audio,label\n" + "".join(f"{u.audio},{n / 7}\n" for n, u in enumerate(demo[:40])))
+    with pytest.raises(EmotionError, match=r"data\.target=label"):
+        emotion.fit("restcn_fda", "a.csv")
+    assert "mae" in emotion.fit("restcn_fda", "a.csv", folds=2, options=QUICK | {"data.target": "label"}).scores

@@ -109,6 +109,7 @@ def test_defaults_and_what_they_claim():
     nameless = [replace(u, speaker=None) for u in corpus()]
     defaults = [default_split(Corpus("c", us)) for us in (corpus(), corpus(speakers=1), nameless)]
     assert defaults == ["speaker", "random", "random"]
+    assert default_split(Corpus("c", [replace(nameless[0], subset=side) for side in ("train", "test")])) == "official"
     ids = {u.id: u.id for u in nameless}
     assert claims(nameless, "random", ids)["speakers_heard"] is None
     assert claims(corpus(), "loso", ids)["speakers_heard"] is False

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from helpers import probabilities
+from helpers import probabilities, write_video
 
 import emotion
 from emotion import Utterance
@@ -88,3 +88,18 @@ def test_the_picture_and_audacity_labels(kind, request, demo, command):
     assert [(float(a), float(b)) for a, b, _ in labels] == [(s["start"], s["end"]) for s in found] and len(found) == 4
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
     assert "--overwrite" in command(*arguments)[2]
+
+
+def test_a_dip_in_steady_noise_is_not_speech():
+    samples = np.random.default_rng(0).normal(0, 0.01, 320_000).astype(np.float32)
+    samples[160_000:160_800] /= 50
+    samples[:1600] *= np.linspace(0, 1, 1600)
+    assert not list(segments(Utterance("noise", samples=samples), (0.1, 0.1)))
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_times_count_from_the_start_of_the_picture(name, demo):
+    samples = emotion.load_audio(demo[0])
+    file = write_video(name, np.zeros((80, 32, 32, 3), np.uint8), samples, late=3)
+    (found,) = segments(Utterance("a", file), (0.1, 0.1))
+    assert (found.start, found.end) == pytest.approx((3, 3 + len(samples) / 16000), abs=0.25)

@@ -1,4 +1,4 @@
-# Zhang et al. (2024). For CH-SIMS with OpenFace's output, or MMSA's pickle with its own features in place of these.
+# Zhang et al. (2024). For CH-SIMS with OpenFace's output. On MMSA's pickle, add inputs.audio=given:audio.
 model:
   name: lstm_mlp_fusion
   text: lstm

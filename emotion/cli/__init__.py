@@ -105,6 +105,8 @@ def predict(
         "--plot and --audacity take one recording.",
     )
     require(not plot or plot.suffix.lower() in predictions.PICTURES, "--plot must end in .png, .svg or .pdf.")
+    taken = MEDIA_SUFFIXES | set(predictions.PICTURES)
+    require(not audacity or audacity.suffix.lower() not in taken, "--audacity writes text. Name a .txt file.")
     require(
         overwrite or not any(map(Path.exists, outputs)), "The file of --plot or --audacity exists. Say --overwrite."
     )

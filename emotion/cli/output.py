@@ -60,7 +60,10 @@ def print_run(run: "Run") -> None:
         say(f"On real data:  emotion fit --model {summary['model']} --data {task.example}")
     say(f"Report:        {run.path / 'report.html'}")
     if summary["folds"]:
-        others = " --text TEXT" * ("text" in summary["inputs"]) + " --enroll THAT_SPEAKERS_CLIPS" * summary["enroll"]
+        features = [name for names in summary["inputs"].values() for name in names]
+        others = " --text TEXT" * any(name.startswith("text_") for name in features)
+        others += "".join(f" data.given.{name[6:] or 'x'}=VALUES" for name in features if name.startswith("given"))
+        others += " --enroll THAT_SPEAKERS_CLIPS" * summary["enroll"]
         say(f"To predict:    emotion predict {shlex.quote(str(run.path))} FILE_OR_FOLDER{others}")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from emotion import registry
 from emotion.corpora.base import Corpus, Reader
-from emotion.corpora.given import attacher
+from emotion.corpora.given import with_given
 from emotion.corpora.labels import emotion_key, spelling_key
 from emotion.errors import EmotionError, refuse, require, some, unknown
 from emotion.options import DataOptions
@@ -21,7 +21,7 @@ def read_corpus(data: str | Path | DataOptions) -> Corpus:
     options = data if isinstance(data, DataOptions) else DataOptions(source=str(data))
     parts = [_read(source, options) for source in (options.source, *options.also)]
     corpus = _joined(parts) if options.also else parts[0][0]
-    utterances = corpus.utterances
+    utterances = with_given(corpus.utterances, options)
     for field in ("label", "speaker", "session"):
         utterances = _unified(utterances, field, spelling_key)
     utterances = sorted(_select(utterances, options), key=lambda u: u.id)
@@ -37,7 +37,7 @@ def _read(source: str, options: DataOptions) -> tuple[Corpus, Reader]:
     if options.speaker_pattern:
         utterances = _find_speakers(utterances, options.speaker_pattern)
     title = path.stem if reader.named_after_path else name
-    return Corpus(title, list(map(attacher(options), utterances)), reader.split, reader.synthetic), reader
+    return Corpus(title, utterances, reader.split, reader.synthetic), reader
 
 
 def _locate(source: str, forced: str | None) -> tuple[str, Reader, Path]:
@@ -50,27 +50,33 @@ def _locate(source: str, forced: str | None) -> tuple[str, Reader, Path]:
     if forced:
         return forced, registry.corpora.load(forced)(), path.absolute()
     for name in sorted(registry.corpora.entries, key=lambda name: name in ("manifest", "folders")):  # the general last
-        try:
-            reader = registry.corpora.load(name)()
-            if reader.recognises(path):
-                return name, reader, path.absolute()
-        except Exception as error:
-            if registry.corpora.is_built_in(name):
-                raise
-            console.print(f"Passing over the reader {name}: {error}")
+        if any(_recognises(name, entry, path) for entry in registry.corpora.entries[name]):
+            return name, registry.corpora.load(name)(), path.absolute()
     raise EmotionError(
         f"{source} is not a known corpus, a manifest, or a folder with a sub-folder of audio files per label."
     )
 
 
+def _recognises(name: str, entry: registry.Entry, path: Path) -> bool:
+    try:
+        return registry.corpora.resolve(name, entry)().recognises(path)
+    except Exception as error:
+        if entry.package == registry.BUILT_IN:
+            raise
+        console.print(f"Passing over the reader {name}: {error}")
+        return False
+
+
 def _joined(parts: list[tuple[Corpus, Reader]]) -> Corpus:
     names, utterances = [corpus.name for corpus, _ in parts], []
-    for number, (corpus, reader) in enumerate(parts):
+    # EMO-DB's speaker 03 is not RAVDESS's, but a name in a user's own table may well be that person anywhere.
+    own = [u for corpus, reader in parts if reader.named_after_path for u in corpus.utterances]
+    shared = {field: {spelling_key(getattr(u, field) or "") for u in own} | {""} for field in ("speaker", "session")}
+    for number, (corpus, _) in enumerate(parts):
         prefix = corpus.name + (f"-{number + 1}" if names.count(corpus.name) > 1 else "")
-        # EMO-DB's speaker 03 is not RAVDESS's, but a name in two of a user's own tables may well be one person.
-        apart = () if reader.named_after_path else ("speaker", "session")
         for u in corpus.utterances:
-            people = {field: f"{corpus.name}/{name}" for field in apart if (name := getattr(u, field))}
+            apart = (field for field in shared if spelling_key(getattr(u, field) or "") not in shared[field])
+            people = {field: f"{corpus.name}/{getattr(u, field)}" for field in apart}
             utterances.append(replace(u, id=f"{prefix}/{u.id}", **people))  # type: ignore[arg-type]
     unified = _unified(utterances, "label", emotion_key)
     matched = {f"{a.label} as {b.label}" for a, b in zip(utterances, unified, strict=True) if a.label != b.label}

@@ -20,13 +20,14 @@ class ChSims(Reader):
     split = "official"
 
     def recognises(self, path: Path) -> bool:
+        if not (path / "label.csv").is_file() and path.suffix.lower() != ".csv":
+            return False
         try:  # latin-1 reads any bytes, so that `read` can name a wrong encoding
-            table = _table(path, "latin-1") if (path / "label.csv").is_file() or path.suffix == ".csv" else None
+            table = _table(path, "latin-1")
         except EmotionError:
             return False
-        if table is None or not NEEDED - {"video_id"} <= set(table.columns):
-            return False
-        return any(row.get("mode", "").lower() in SUBSETS and "clip_id" in row for row in table.rows.values())
+        named = NEEDED - {"video_id"} <= set(table.columns)
+        return named and any(row.get("mode", "").lower() in SUBSETS and "clip_id" in row for row in table.rows.values())
 
     def read(self, path: Path, options: DataOptions) -> list[Utterance]:
         raw, utterances, problems = (path if path.is_dir() else path.parent) / "Raw", [], []

@@ -3,13 +3,11 @@
 from pathlib import Path
 
 from emotion.corpora.base import SUBSETS, Reader, file_ids
-from emotion.errors import refuse
+from emotion.corpora.labels import is_emotion
+from emotion.errors import refuse, require, some
 from emotion.files import find_files
 from emotion.options import DataOptions
 from emotion.utterance import MEDIA_SUFFIXES, Utterance
-
-# How the names of usual emotions begin, to tell speaker/label/ from label/speaker/.
-EMOTION_STEMS = ("anger", "angry", "happ", "sad", "neutr", "fear", "disgust", "surpris", "calm", "bored")
 
 
 class Folders(Reader):
@@ -25,7 +23,7 @@ class Folders(Reader):
         if all(parts and parts[0].lower() in SUBSETS for parts in folders):
             fields.insert(0, "subset")
         level = len(fields) - 1
-        if _emotions_at(level + 1, folders) > max(1, _emotions_at(level, folders)):
+        if _speakers_first({parts[level : level + 2] for parts in folders}, path, options):
             fields.insert(level, "speaker")
         loose = [str(file) for file, parts in zip(files, folders, strict=True) if len(parts) < len(fields)]
         refuse("These files lie outside any label's folder. Move them, or write a manifest:", loose, limit=5)
@@ -38,6 +36,14 @@ class Folders(Reader):
         return utterances
 
 
-def _emotions_at(level: int, folders: list[tuple[str, ...]]) -> int:
-    names = {parts[level].lower() for parts in folders if len(parts) > level}
-    return sum(name.startswith(EMOTION_STEMS) for name in names)
+def _speakers_first(folders: set[tuple[str, ...]], path: Path, options: DataOptions) -> bool:
+    """Whether two levels are SPEAKER/LABEL, not LABEL/ANYTHING."""
+    outer, inner = ({parts[level] for parts in folders if len(parts) > level} for level in (0, 1))
+    emotions = [sum(map(is_emotion, names)) for names in (outer, inner)]
+    crossed = len(inner) > 1 and len(folders) > max(len(outer), len(inner)) and {*map(len, folders)} == {2}
+    require(
+        any(emotions) or not crossed or options.corpus,
+        f"In {path}, the labels could be {some(sorted(outer), 3)} or the folders in those, {some(sorted(inner), 3)}. "
+        "Say --corpus folders for the first, or write a manifest.",
+    )
+    return emotions[1] > emotions[0] and len(inner) > 1

@@ -1,6 +1,6 @@
-"""Features that were computed elsewhere: a table keyed by id, or a folder with one .npy file per utterance."""
+"""Features that were computed elsewhere: a table keyed by id or by file, or a folder with one .npy file for each."""
 
-from collections.abc import Callable
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
@@ -15,37 +15,66 @@ KEYS = ("id", "file", "path", "audio", "name")
 # A target or a fold number left in the table would give the answer away.
 NOT_FEATURES = {*KEYS, *SCORES, "", "fold", "unnamed: 0", *(name for names in HEADERS.values() for name in names)}
 
-
-def attacher(options: DataOptions) -> Callable[[Utterance], Utterance]:
-    """Gives an utterance its values from each of `data.given`, found by its id or else its file's stem."""
-    sources = {name: _read(Path(path).expanduser(), options) for name, path in options.given.items()}
-
-    def attach(utterance: Utterance) -> Utterance:
-        keys = [utterance.id, *([utterance.file.stem] if utterance.file and utterance.start is None else [])]
-        found = {name: values[key] for name, values in sources.items() for key in keys[::-1] if key in values}
-        return replace(utterance, given=utterance.given | found) if found else utterance
-
-    return attach
+Key = tuple[str, ...]  # an id or a path, cut at its slashes
 
 
-def _read(path: Path, options: DataOptions) -> dict[str, Values | Path]:
+def with_given(utterances: list[Utterance], options: DataOptions) -> list[Utterance]:
+    """Each with its values from `data.given`. A row that could be either of two utterances' goes to neither."""
+    for name, path in options.given.items():
+        values, by_id = _read(Path(path).expanduser(), options)
+        ids = [tuple(u.id.split("/")) for u in utterances]
+        if by_id and {key[-1] for key in ids} & {key[-1] for key in values}:
+            found = _matches(ids, values)
+        else:
+            files = [u.file.absolute().with_suffix("").parts if u.file and u.start is None else () for u in utterances]
+            found = _matches(files, values, stems=True)
+        utterances = [
+            replace(u, given=u.given | {name: values[found[row]]}) if row in found else u
+            for row, u in enumerate(utterances)
+        ]
+    return utterances
+
+
+def _matches(ours: list[Key], theirs: dict[Key, Values | Path], stems: bool = False) -> dict[int, Key]:
+    """Keys match if they are equal, else if one ends with the other, else by `stems` where all of those differ."""
+    by_stem, counts = defaultdict(list), Counter(key[-1] for key in set(ours) if key)
+    for key in theirs:
+        by_stem[key[-1]].append(key)
+    stems = stems and len(by_stem) == len(theirs) and max(counts.values(), default=0) == 1
+    found, equal = {}, theirs.keys() & ours
+    for row, key in enumerate(ours):
+        near = [key] if key in equal else [k for k in by_stem[key[-1]] if k not in equal] if key else []
+        near = [k for k in near if stems or k[-len(key) :] == key[-len(k) :]]
+        if len(near) == 1:
+            found[row] = near[0]
+    claims = Counter(key for key, _ in {(key, ours[row]) for row, key in found.items()})
+    return {row: key for row, key in found.items() if claims[key] == 1}
+
+
+def _read(path: Path, options: DataOptions) -> tuple[dict[Key, Values | Path], bool]:
+    """The values, and whether their keys may be ids."""
     if path.is_dir():
         files = find_files(path.absolute(), [".npy"])
         require(files, f"{path} holds no .npy files.")
-        return {file.relative_to(path.absolute()).with_suffix("").as_posix(): file for file in files}
+        return {file.relative_to(path.absolute()).with_suffix("").parts: file for file in files}, True
     table = read_table(path, KEYS, options.encoding)
-    key = next((name for name in KEYS if name in table.columns), None)
-    require(key, f"{path} needs a column named id.")
+    column = next((name for name in KEYS if name in table.columns), "")
+    require(column, f"{path} needs a column named id.")
     left_out = NOT_FEATURES | {name.casefold() for name in (*options.target, *options.columns.values())}
     names = tuple(name for name in table.names if name.casefold() not in left_out)
     require(names, f"{path} has no column of features.")
     require("frame" not in table.columns, f"{path} has a row per frame. Give sequences as a folder of .npy files.")
-    found: dict[str, Values | Path] = {}
-    problems, column = [], table.columns.index(str(key))
+    found: dict[Key, Values | Path] = {}
+    problems, place, by_id = [], table.columns.index(column), column in ("id", "name")
     for (number, cells), row in zip(table.cells.items(), table.numbers(names), strict=True):
-        name = table.text(cells[column]) if key in ("id", "name") else PureWindowsPath(cells[column]).stem
-        if not name or name in found:
-            problems.append(f"row {number}: " + (f"'{name}' is there twice" if name else f"no {key}"))
-        found[name] = Values(row, names)
+        file = PureWindowsPath(cell := table.text(cells[place]))
+        key = (
+            tuple(cell.split("/"))
+            if by_id
+            else (*(p for p in file.parent.parts if p not in ("..", file.anchor)), file.stem)
+        )
+        if not cell or key in found:
+            problems.append(f"row {number}: " + (f"'{cell}' is there twice" if cell else f"no {column}"))
+        found[key] = Values(row, names)
     refuse(f"{path} has rows that cannot be used:", problems)
-    return found
+    return found, by_id

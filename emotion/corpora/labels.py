@@ -24,3 +24,7 @@ def spelling_key(name: str) -> str:
 
 def emotion_key(label: str) -> str:
     return _USUAL.get(spelling_key(label), spelling_key(label))
+
+
+def is_emotion(name: str) -> bool:
+    return emotion_key(name) in _USUAL

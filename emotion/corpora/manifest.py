@@ -1,6 +1,7 @@
 """A table with one row per utterance. docs/data.md lists its columns."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,6 +24,7 @@ SCORES = ("score", "sentiment", "valence", "arousal", "dominance")  # the target
 @dataclass
 class Manifest(Reader):
     labelled: bool = True  # whether the targets are read, and must be filled in
+    report: Callable[[EmotionError], None] | None = None  # takes each bad row, so that the others go on
 
     named_after_path = True
 
@@ -54,8 +56,13 @@ class Manifest(Reader):
                 utterances[number] = utterance = replace(utterance, id=name)
             if first_row.setdefault(utterance.id, number) != number:
                 problems[number] = f"the id '{utterance.id}' is also in row {first_row[utterance.id]}"
-        refuse(f"{path} has rows that cannot be used:", [f"row {n}: {problems[n]}" for n in sorted(problems)])
-        return list(utterances.values())
+        lines = [f"row {number}: {problems[number]}" for number in sorted(problems)]
+        if self.report is None:
+            refuse(f"{path} has rows that cannot be used:", lines)
+        else:
+            for line in lines:
+                self.report(EmotionError(f"{path}, {line}"))
+        return [utterance for number, utterance in utterances.items() if number not in problems]
 
 
 def _rows(path: Path, options: DataOptions) -> tuple[set[str], dict[int, dict[str, str]]]:
@@ -95,7 +102,7 @@ def _utterance(row: dict[str, str], required: set[str], scores: list[str], root:
         text=row.get("text"),
         scores={name: _number(row, name) for name in scores},
         ema=_file(row.get("ema"), root),
-        label=row.get("label"),
+        label=None if "label" in scores else row.get("label"),
         speaker=row.get("speaker"),
         session=row.get("session"),
         subset=SUBSETS.get(subset, subset) or None,

@@ -36,6 +36,9 @@ class DataModule(pl.LightningDataModule):
         features = {name: config.build_feature(name) for names in config.inputs.values() for name in names}
         mapped = [name for name, feature in features.items() if isinstance(feature, Mapped)]
         require(config.data.converter or not mapped, f"The feature {some(mapped)} needs --converter RUN.")
+        for name in config.data.given:
+            used = any(feature.source == f"given.{name}" for feature in features.values())
+            require(used, f"data.given.{name} would do nothing. Name it as an input: inputs.SLOT=given:{name}.")
         converter = Converter(Path(config.data.converter).expanduser()) if config.data.converter else None
         self.corpus = read_corpus(config.data)
         self.task_type = config.model_class.task_type(self.corpus)

@@ -64,5 +64,6 @@ class Survey:
         u, content = self.store.utterances[row], self.store.content
         prints = [signal.digest for signal in self.signals[row]]
         prints += [digest(content(s, row), u.start, u.end) for s in ("video", "openface") if s in self.sources]
-        # Two people can say the same words, so these stand for a recording only together with who said them.
-        return prints or [digest([content(source, row) for source in self.sources], u.speaker, u.session)]
+        # Two people can say the same words, so the first hash, which the splits go by, includes who said them.
+        words = [] if prints else [content(source, row) for source in self.sources]
+        return prints or [digest(words, u.speaker, u.session), digest(words)]

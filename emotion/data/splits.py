@@ -31,7 +31,9 @@ class Fold:
 
 
 def default_split(corpus: Corpus) -> str:
-    return corpus.split or ("speaker" if len({u.speaker for u in corpus.utterances} - {None}) > 1 else "random")
+    if corpus.split or len({u.speaker for u in corpus.utterances} - {None}) > 1:
+        return corpus.split or "speaker"
+    return "official" if {u.subset for u in corpus.utterances} >= {"train", "test"} else "random"
 
 
 def make_folds(utterances: Sequence[Utterance], recordings: Recordings, options: DataOptions) -> list[Fold]:
@@ -93,10 +95,12 @@ class _Splitter:
         require({field, "fold"} <= set(table.columns), f"{path} needs the columns speaker,fold or id,fold.")
         spell = str.casefold if field == "speaker" else str
         assigned: dict[str, str] = {}
-        problems = []
+        problems, numbered = [], any(row.get("fold", "").isdecimal() for row in table.rows.values())
         for number, row in table.rows.items():
             if not {field, "fold"} <= row.keys():
                 problems.append(f"row {number}: no {field} or no fold")
+            elif numbered and not row["fold"].isdecimal():  # such as n/a, which would become a fold of its own
+                problems.append(f"row {number}: the fold '{row['fold']}' is not a whole number, as the others are")
             elif assigned.setdefault(spell(row[field]), row["fold"]) != row["fold"]:
                 problems.append(f"row {number}: {row[field]} is in two folds")
         refuse(f"{path} has rows that cannot be used:", problems)

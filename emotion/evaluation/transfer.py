@@ -24,18 +24,7 @@ from emotion.tasks import Classification, Regression
 from emotion.utterance import Utterance
 
 FILES = ("summary.json", "report.html", "predictions.csv")
-FOR_TRAINING = (
-    "split",
-    "folds",
-    "validation",
-    "holdout",
-    "augment",
-    "copies",
-    "pca",
-    "enroll",
-    "converter",
-    "noise_side",
-)
+FOR_SCORING = ("skip_unusable", "pair_tolerance", "noise", "snr", "split_seed")
 
 
 def evaluate(
@@ -49,20 +38,23 @@ def evaluate(
 ) -> Run:
     """Score a run, or one of its folds, on the utterances of `data` that it never saw. `options` are `data.` ones."""
     layer, predictor = flag_layer(data, corpus=corpus) | to_layer(options), load(run)
-    idle = [key for key in layer if key.removeprefix("data.") in FOR_TRAINING]
-    require(not idle, f"{some(idle)} would do nothing: the model is trained already.")
     first, task, origins = predictor.models[0], predictor.task, [saved.origin for saved in predictor.models]
-    settings = replace(data_options(layer), enroll=first.inputs.enroll)
+    settings = replace(data_options(layer, FOR_SCORING), enroll=first.inputs.enroll)
     if isinstance(task, Regression):
         settings = replace(settings, target=settings.target or task.names)
-        require(len(settings.target) == len(task.names), f"data.target needs a column for each of {some(task.names)}.")
     found = read_corpus(settings)
     utterances, notes = found.utterances, list[str]()
     if isinstance(task, Classification):
         utterances, notes = _matched(found, task.labels)
     elif isinstance(task, Regression):
-        names = dict(zip(task.names, found.targets, strict=True))
+        require(len(found.targets) == len(task.names), f"data.target needs a column for each of {some(task.names)}.")
+        others = (name for name in found.targets if name not in task.names)  # those go by their order
+        names = {name: name if name in found.targets else next(others) for name in task.names}
         utterances = [replace(u, scores={ours: u.scores[theirs] for ours, theirs in names.items()}) for u in utterances]
+        for name, low, high in zip(task.names, task.low, task.high, strict=True):
+            values, slack = [u.scores[name] for u in utterances], (high - low) / 2
+            scales = f"{name} runs from {min(values):g} to {max(values):g} here, and {low:g} to {high:g} in training"
+            require(low - slack <= min(values) and max(values) <= high + slack, f"{scales}. Put them on one scale.")
 
     store = FeatureStore(utterances)
     survey = Survey(store, first.inputs.features, settings)
@@ -101,7 +93,7 @@ def evaluate(
         "synthetic": synthetic,
         "split": "evaluation",
         "protocol": f"trained on {first.origin.corpus}, tested on {found.name}{conditions(settings)}",
-        "speakers_heard": _heard(utterances, origins, same_people=bool(seen) or first.origin.corpus == found.name),
+        "speakers_heard": _heard(utterances, found.name, origins, bool(seen)),
         "notes": notes + survey.notes,
         "speakers": len({u.speaker for u in utterances} - {None}),
         "labels": task.labels if isinstance(task, Classification) else [],
@@ -134,10 +126,13 @@ def _matched(corpus: Corpus, labels: list[str]) -> tuple[list[Utterance], list[s
     return [replace(u, label=name) for u in corpus.utterances if (name := names.get(u.label or ""))], notes
 
 
-def _heard(utterances: list[Utterance], origins: list[Origin], same_people: bool) -> bool | None:
-    speakers = {u.speaker for u in utterances}
-    if any(origin.has_speaker(name) for name in speakers for origin in origins if name):
-        return same_people or None  # two corpora may each have a speaker 03
+def _heard(utterances: list[Utterance], corpus: str, origins: list[Origin], shares_clips: bool) -> bool | None:
+    speakers, trained_on = {u.speaker for u in utterances}, set(origins[0].corpus.split("+"))
+    # Among joined corpora, a speaker has the name of their own in front.
+    bare = {name.rpartition("/")[2] for name in speakers if name}
+    aliases = {*filter(None, speakers), *bare, *(f"{part}/{name}" for part in trained_on for name in bare)}
+    if any(origin.has_speaker(name) for name in aliases for origin in origins):
+        return shares_clips or bool(trained_on & set(corpus.split("+"))) or None  # two corpora may each have an 03
     return None if None in speakers or not all(origin.speakers for origin in origins) else False
 
 

@@ -95,7 +95,7 @@ class FeatureStore:
                 advance()
                 if isinstance(result, EmotionError):
                     self._fail(feature, row, result)
-                elif not np.isfinite(result.numpy()).all():
+                elif not np.isfinite((result := torch.as_tensor(result)).numpy()).all():
                     self._fail(feature, row, EmotionError("its features are not finite"))
                 else:
                     if row in entries:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from emotion.audio import duration
-from emotion.errors import Absent, EmotionError, refuse, require
+from emotion.errors import Absent, EmotionError, refuse, require, some
 from emotion.features.store import FeatureStore
 from emotion.files import read_json
 from emotion.inference.saved import SavedModel, check_format
@@ -90,7 +90,12 @@ class Predictor:
         )
         data, report = data_options(to_layer(options)) if options else DataOptions(), on_error or _raise
         enrolment = self._enrolment(enroll, sample_rate, data)
-        utterances = with_text(self._gather(audio, sample_rate, data, report), text)
+        idle = [f"data.given.{name}" for name in data.given if f"given.{name}" not in self.sources]
+        require(not idle, f"This model reads no {some(idle)}.")
+        utterances = self._gather(audio, sample_rate, data, report)
+        if text is not None:
+            alone = isinstance(audio, list | tuple) and not audio
+            utterances = with_text([Utterance("<text>")] if alone else utterances, text)
         answers = self._timelines(utterances, enrolment) if timeline else self._clips(utterances, enrolment)
         for answer in answers:
             if isinstance(answer, EmotionError):

@@ -16,6 +16,7 @@ SHORTEST, LONGEST = 25, 1000
 NOISE_REACH, PEAK_REACH = 300, 100  # how far the noise floor and the loudest frame are looked for
 HELD = 2 * LONGEST  # a stretch this near the end of what was read may still grow
 ABOVE_NOISE_DB, SURELY_ABOVE_NOISE_DB, BELOW_PEAK_DB = 6, 12, 40
+STEADY_DB = 6  # syllables rise and fall by more; noise does not, even where a dip in it lowered the floor
 SILENT_DB, FAINTEST_DB = -110, -65  # digital silence; the least that a stretch must reach
 
 
@@ -55,7 +56,8 @@ def speech_spans(level: np.ndarray, after: int = 0) -> list[tuple[int, int]]:
     sure, spans = (level > noise + SURELY_ABOVE_NOISE_DB) & (level > FAINTEST_DB), list[tuple[int, int]]()
     active = active[active >= after]
     for run in np.split(active, np.flatnonzero(np.diff(active) > PAUSE) + 1):
-        if len(run) and run[-1] - run[0] >= SHORTEST and sure[run].sum() >= SHORTEST / 2:
+        enough = len(run) and run[-1] - run[0] >= SHORTEST and sure[run].sum() >= SHORTEST / 2
+        if enough and np.ptp(np.percentile(level[run[0] : run[-1]], [10, 95])) > STEADY_DB:
             spans += pairwise(_cuts(level, int(run[0]), int(run[-1]) + 1))
     return spans
 

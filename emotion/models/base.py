@@ -87,7 +87,10 @@ class Model(pl.LightningModule):
         self._losses = []
 
     def training_step(self, batch: Batch, index: int) -> Tensor | None:
-        loss = self.task.loss(self(batch), batch)
+        outputs = self(batch)
+        wanted = len(outputs), self.task.outputs  # or a regression loss would broadcast without complaint
+        require(outputs.shape == wanted, f"{type(self).__name__} gives the shape {tuple(outputs.shape)}, not {wanted}.")
+        loss = self.task.loss(outputs, batch)
         self.record(loss)
         return loss
 

@@ -14,11 +14,13 @@ from emotion.corpora.base import Corpus
 from emotion.errors import require, some
 from emotion.features.inputs import Batch, Inputs
 from emotion.options import TrainOptions
+from emotion.tables import to_number
 from emotion.tasks.base import Columns, Examples, Scores, Task
 from emotion.tasks.ridge import validated_ridge
 from emotion.utterance import Utterance
 
 MAX_LABELS = 200
+MAX_GRADES = 20  # numeric labels that can still be classes
 TEMPERATURES = 2 ** torch.linspace(-3, 3, 121)
 CONFIDENCE_BINS = 10
 
@@ -40,6 +42,8 @@ class Classification(Task):
         require(labels, "The data has no column named label, emotion or score. Name it with data.columns.label=NAME.")
         require(not missing, f"These utterances have no label: {some(missing)}.")
         require(len(labels) > 1, f"Every utterance has the label '{labels[0]}'. Training needs two or more.")
+        numbers = len(labels) > MAX_GRADES and None not in map(to_number, labels) and not all(map(str.isdigit, labels))
+        require(not numbers, "The labels are numbers of many values. To regress them, say data.target=label.")
         require(len(labels) <= MAX_LABELS, f"The data has {len(labels)} labels. The limit is {MAX_LABELS}.")
 
     @classmethod
