@@ -20,4 +20,5 @@ def signal():
 @pytest.mark.parametrize("folder", SAVED, ids=lambda folder: f"{folder.parent.name}-{folder.name}")
 def test_a_released_model_predicts_as_it_did(folder):
     (prediction,) = emotion.load(folder).predict(signal(), 16000)
-    assert prediction["probabilities"] == pytest.approx(json.loads((folder / "expected.json").read_text()), abs=1e-3)
+    expected = json.loads((folder / "expected.json").read_text())
+    assert prediction.get("probabilities", prediction.get("score")) == pytest.approx(expected, abs=1e-3)

@@ -44,9 +44,12 @@ def test_clips_keep_their_labels(demo_run, demo):
     assert agreement(emotion.load(demo_run.path / "fold-0"), [u.audio for u in demo if u.id in tested]) >= 0.9
 
 
-@pytest.mark.parametrize("corpus", ["emodb", "ravdess"])
-def test_real_clips_keep_their_labels(real_data, corpus):
-    run = emotion.fit("restcn_fda", real_data / corpus, split="holdout")
+@pytest.mark.parametrize(
+    ("corpus", "model", "options"),
+    [("emodb", "restcn_fda", []), ("ravdess", "speech_probe", ["model.encoders=[openai/whisper-tiny]"])],
+)
+def test_real_clips_keep_their_labels(real_data, corpus, model, options):
+    run = emotion.fit(model, real_data / corpus, split="holdout", options=options)
     files = [u.audio for u in emotion.read_corpus(real_data / corpus).utterances if u.id in set(run.columns["id"])]
     assert agreement(emotion.load(run), files) >= 0.9
 

@@ -40,11 +40,17 @@ def segments(utterance: Utterance, margins: Iterable[float]) -> Iterator[Utteran
             done, (loud, quiet) = last, loud_span(samples[first * HOP : last * HOP])
             low = max(previous * HOP, first * HOP + min(0, loud - before))
             high = min(following * HOP, max(last * HOP, first * HOP + quiet + after))
-            clip = np.trim_zeros(samples[low:high]).copy()  # digital silence was never part of a recording
+            clip = _without_pauses(samples[low:high], before, after).copy()
             start, end = (round((offset + frame * HOP) / SAMPLE_RATE, 3) for frame in (first, last))
             yield replace(utterance, samples=clip, start=start, end=end, text=None, given={})
         dropped = max(0, max(done, settled) - NOISE_REACH)
         samples, offset, done = samples[dropped * HOP :], offset + dropped * HOP, max(0, done - dropped)
+
+
+def _without_pauses(clip: np.ndarray, before: int, after: int) -> np.ndarray:
+    """Digital silence beyond a recording's own quiet was put there later. Where it is that quiet, it stays."""
+    first, last = np.flatnonzero(clip)[[0, -1]]
+    return clip[first if first < before / 2 else 0 : last + 1 if len(clip) - last <= after / 2 else None]
 
 
 def speech_spans(level: np.ndarray, after: int = 0) -> list[tuple[int, int]]:
