@@ -99,6 +99,9 @@ def typed_section(section: str, schema: dict[Any, Any], layer: Layer) -> dict[st
             values |= typing.cast(Layer, resolved)
         except (OmegaConfBaseException, TypeError) as error:
             raise EmotionError(f"{key}: {str(error).splitlines()[0]}") from error
+        plain = container in (list, tuple) and typing.get_args(hint)[0] in (str, int, float)
+        nested = plain and any(isinstance(item, list | dict) for item in values[name])  # OmegaConf lets these pass
+        require(not nested, f"{key} takes a list of plain values. Put quotes around one that holds ': ' or brackets.")
         require("Path" not in str(hint), f"{key}: options are saved as JSON, so type it as str, not Path.")
         if isinstance(values[name], tuple):
             values[name] = list(values[name])
@@ -111,7 +114,7 @@ def scalar(value: Any) -> Any:
         return value
     try:
         return None if value in NOTHING else OmegaConf.to_container(OmegaConf.from_dotlist([f"v={value}"]))["v"]  # type: ignore[index, call-overload]
-    except (yaml.YAMLError, OmegaConfBaseException):
+    except (yaml.YAMLError, OmegaConfBaseException, ValueError):  # Lightning then judges the text
         return value
 
 

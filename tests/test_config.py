@@ -65,3 +65,8 @@ def test_a_written_config_reads_back():
 @pytest.mark.parametrize("path", PAPERS, ids=lambda path: path.stem)
 def test_paper_configs_resolve(path):
     assert path.stem.startswith(configure(config=path).name)
+
+
+def test_a_list_takes_plain_values():
+    with pytest.raises(EmotionError, match="plain values"):
+        configure("restcn_fda", options=["inputs.x=[mfcc: 20]"])

@@ -183,3 +183,13 @@ def test_stem_e2va_under_speaker_folders(demo):
         "DPMIA01.mat",
     )
     assert (lone.label, lone.audio) == ("sad", None)
+
+
+@pytest.mark.parametrize(("place", "byte"), [(176, 99), (176, 8), (145, 8)])
+def test_a_damaged_matlab_tag_does_not_crash_the_process(place, byte):
+    savemat("a.mat", {"a": np.ones((30, 42))})
+    data = bytearray(Path("a.mat").read_bytes())
+    data[place] = byte
+    Path("a.mat").write_bytes(data)
+    with pytest.raises(EmotionError, match="an element is"):
+        read_track(Path("a.mat"))

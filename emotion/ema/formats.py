@@ -1,6 +1,9 @@
 """The file formats of articulographs. Errors give the cause, and leave naming the file to the caller."""
 
 import re
+import struct
+import zlib
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +14,8 @@ from emotion.errors import EmotionError, require
 EMA_SUFFIXES = frozenset({".mat", ".pos", ".ema", ".tsv"})
 NDI_HEADERS = (b"Wav Time", b"AudioTime")
 STEM_SENSORS = ["upper_lip", "lower_lip", "left_lip", "right_lip", "tongue_root", "tongue_middle", "tongue_tip"]
+MAT_MATRIX, MAT_ZIPPED = 14, 15
+MAT_TYPES = {*range(1, 19)} - {8, 10, 11}
 EST_UNITS_MM = {500: 0.01, 200: 10.0}  # the file does not say; its rate tells MOCHA-TIMIT from mngu0
 
 
@@ -51,8 +56,11 @@ def _matlab(path: Path) -> Track:
     """STEM-E2VA's matrix, or MVIEW's array of structs."""
     from scipy.io import loadmat
 
+    data = path.read_bytes()
     try:
-        variables = [value for name, value in loadmat(path, simplify_cells=True).items() if name[:2] != "__"]
+        if order := {b"IM": "<", b"MI": ">"}.get(data[126:128]):
+            _check_elements(memoryview(data)[128:], order)
+        variables = [value for name, value in loadmat(BytesIO(data), simplify_cells=True).items() if name[:2] != "__"]
     except Exception as error:  # scipy raises all kinds on a broken file
         raise EmotionError(f"it is truncated, or not a MATLAB file of version 7 or below ({error})") from error
     require(len(variables) == 1, f"it holds {len(variables)} variables, not one")
@@ -66,6 +74,24 @@ def _matlab(path: Path) -> Track:
     shape = np.shape(value)
     require(shape[1:] == (42,), f"its shape is {shape}, not (frames, 42): 7 sensors by 6 values")
     return Track(value.reshape(-1, 7, 6)[..., :3], 250, STEM_SENSORS)
+
+
+def _check_elements(data: memoryview, order: str, wanted: int = 0) -> None:
+    """scipy crashes the process where it expects numbers, and finds a type that MATLAB 5 lacks or none at all."""
+    while len(data):
+        kind, size = struct.unpack_from(f"{order}II", data)
+        kind, size = (kind & 0xFFFF, 0) if kind >> 16 else (kind, size)  # a small element fits in its tag
+        if kind not in MAT_TYPES or size > len(data) - 8:
+            raise ValueError("an element is damaged")
+        body, data, wanted = data[8 : 8 + size], data[8 + size + (kind != MAT_ZIPPED) * (-size % 8) :], wanted - 1
+        if kind == MAT_ZIPPED:
+            _check_elements(memoryview(zlib.decompress(body)), order)
+        elif kind == MAT_MATRIX and size:
+            (flags,) = struct.unpack_from(f"{order}I", body, 8)
+            parts = 6 if flags & 0xFF == 5 else 4 if flags & 0xFF > 3 else 3  # sparse, numbers, or a container
+            _check_elements(body, order, parts + bool(flags & 0x800))  # and an imaginary part
+    if wanted > 0:
+        raise ValueError("an element is missing")
 
 
 def _carstens(path: Path) -> Track:

@@ -48,9 +48,14 @@ def segments(utterance: Utterance, margins: Iterable[float]) -> Iterator[Utteran
 
 
 def _without_pauses(clip: np.ndarray, before: int, after: int) -> np.ndarray:
-    """Digital silence beyond a recording's own quiet was put there later. Where it is that quiet, it stays."""
-    first, last = np.flatnonzero(clip)[[0, -1]]
-    return clip[first if first < before / 2 else 0 : last + 1 if len(clip) - last <= after / 2 else None]
+    """Digital silence that starts abruptly was put there later. What a recording fades into is its own, and stays."""
+
+    def added(samples: np.ndarray, margin: int) -> int:
+        zeros = int(np.flatnonzero(samples)[0])
+        fades = (samples[zeros : zeros + 2 * HOP] == 0).mean() > 0.5
+        return 0 if fades and zeros > margin / 5 else zeros
+
+    return clip[added(clip, before) : len(clip) - added(clip[::-1], after)]
 
 
 def speech_spans(level: np.ndarray, after: int = 0) -> list[tuple[int, int]]:
