@@ -1,5 +1,7 @@
 """One model on several devices. The ranks start before the data is read, so that they share the extraction."""
 
+import atexit
+import gc
 import os
 import socket
 from collections.abc import Callable
@@ -77,5 +79,13 @@ def _as_rank(work: Callable[[], Result]) -> Result:
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
         nccl = torch.cuda.is_available() and dist.is_nccl_available()
         dist.init_process_group("cpu:gloo,cuda:nccl" if nccl else "gloo", timeout=PATIENCE)
+        atexit.register(_leave)
     console.quiet = ranks.rank() > 0
     return work()
+
+
+def _leave() -> None:
+    """A thread of gloo's that is still running when Python ends aborts the process."""
+    gc.collect()  # finished trainers hold on to the group
+    if dist.is_initialized():
+        dist.destroy_process_group()
