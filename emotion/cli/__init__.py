@@ -246,7 +246,7 @@ def _complain(error: Exception) -> None:
 
 
 def _import_lightning() -> None:
-    """Hidden from the garbage collector, which would walk its million objects while it loads and again at exit."""
+    """Hidden from the garbage collector, which would walk all its objects while it loads and again at exit."""
     if "pytorch_lightning" not in sys.modules:
         gc.disable()
         import pytorch_lightning  # noqa: F401

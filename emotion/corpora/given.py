@@ -43,10 +43,12 @@ def _matches(ours: list[Key], theirs: dict[Key, Values | Path], stems: bool = Fa
     stems = stems and len(by_stem) == len(theirs) and max(counts.values(), default=0) == 1
     found, equal = {}, theirs.keys() & ours
     for row, key in enumerate(ours):
-        near = [key] if key in equal else [k for k in by_stem[key[-1]] if k not in equal] if key else []
-        near = [k for k in near if stems or k[-len(key) :] == key[-len(k) :]]
-        if len(near) == 1:
-            found[row] = near[0]
+        if key in equal:
+            found[row] = key
+        elif key:
+            near = [k for k in by_stem[key[-1]] if k not in equal and (stems or k[-len(key) :] == key[-len(k) :])]
+            if len(near) == 1:
+                found[row] = near[0]
     claims = Counter(key for key, _ in {(key, ours[row]) for row, key in found.items()})
     return {row: key for row, key in found.items() if claims[key] == 1}
 

@@ -31,8 +31,10 @@ class Fold:
 
 
 def default_split(corpus: Corpus) -> str:
-    if corpus.split or len({u.speaker for u in corpus.utterances} - {None}) > 1:
-        return corpus.split or "speaker"
+    if corpus.split:
+        return corpus.split
+    if len({u.speaker for u in corpus.utterances} - {None}) > 1:
+        return "speaker"
     return "official" if {u.subset for u in corpus.utterances} >= {"train", "test"} else "random"
 
 

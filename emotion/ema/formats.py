@@ -85,7 +85,7 @@ def _check_elements(data: memoryview, order: str, wanted: int = 0) -> None:
             raise ValueError("an element is damaged")
         body, data, wanted = data[8 : 8 + size], data[8 + size + (kind != MAT_ZIPPED) * (-size % 8) :], wanted - 1
         if kind == MAT_ZIPPED:
-            _check_elements(memoryview(zlib.decompressobj().decompress(body)), order)  # MATLAB may omit the checksum
+            _check_elements(memoryview(zlib.decompressobj().decompress(body)), order)  # real files may lack its end
         elif kind == MAT_MATRIX and size:
             (flags,) = struct.unpack_from(f"{order}I", body, 8)
             parts = 6 if flags & 0xFF == 5 else 4 if flags & 0xFF > 3 else 3  # sparse, numbers, or a container
