@@ -246,7 +246,9 @@ class Tables:
             yield {"modalities": " + ".join(subset)} | self._paper(f"model.modalities={','.join(subset)}")
 
     def _voice_and_face(self, model: str, modalities: str = "audio,face") -> Row:
-        options = f"model.modalities={modalities} data.given.face={self.data / 'ravdess-action-units.csv'}"
+        options = f"model.modalities={modalities}"
+        if "face" in modalities:
+            options += f" data.given.face={self.data / 'ravdess-action-units.csv'}"
         summary = self._fit(model, "ravdess", "ravdess-folds.csv", options).summary
         row = {"model": f"`{model}`", "modalities": modalities.replace(",", " + ")} | percent(
             summary["scores"], "ua", "wa"
