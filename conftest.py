@@ -5,16 +5,17 @@ import os
 import pytest
 
 os.environ["WANDB_MODE"] = "offline"
-if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has a core
-    os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"  # each worker has a core, and a seed repeats exactly with the same threads
 
 pytest_plugins = ["helpers"]
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("EMOTION_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("EMOTION_CACHE", str(shared / "cache"))
         yield
 
 

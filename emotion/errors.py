@@ -12,13 +12,26 @@ class Absent(EmotionError):
     """An utterance lacks a modality, as a video without sound does. Some models can answer all the same."""
 
 
+class NotGiven(Absent):
+    """The utterance names no file or text of that kind."""
+
+
+class NoSpeech(Absent):
+    """The audio is readable, and nobody speaks in it."""
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise EmotionError(message)
 
 
+def raise_it(error: EmotionError) -> None:
+    """Handle a bad input where the caller has named no other way."""
+    raise error
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> EmotionError:
-    """An error for a name that does not exist, with the nearest one that does."""
+    """Make the error for a name that does not exist, with the nearest one that does."""
     choices = sorted(known)
     nearest = get_close_matches(name.lower(), choices, n=1)
     hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {some(choices, 20)}."

@@ -1,6 +1,9 @@
 import os
+import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -13,7 +16,8 @@ import transformers
 import emotion
 from emotion import cli
 
-QUICK = {"train.epochs": 3}
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+QUICK = {"train.epochs": 3, "data.augment": []}
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +35,11 @@ def demo():
 @pytest.fixture(scope="session")
 def demo_run(tmp_path_factory):
     return emotion.fit("restcn_fda", folds=2, options={"train.epochs": 15}, out=tmp_path_factory.mktemp("run"))
+
+
+@pytest.fixture(scope="session")
+def exported(demo_run, tmp_path_factory):
+    return emotion.export(demo_run, tmp_path_factory.mktemp("exported") / "model.onnx")
 
 
 @pytest.fixture
@@ -51,6 +60,17 @@ def in_new_process(*arguments):
     return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, check=True).stdout
 
 
+@contextmanager
+def chromium(*flags):
+    """A page as wide as a phone's."""
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*quiet, *flags])
+        yield browser.new_page(viewport={"width": 390, "height": 800})
+
+
 def write_noise(path, seed=0, seconds=0.3, rate=16000, **settings):
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -64,6 +84,13 @@ def write_manifest(path, utterances, columns=("audio", "label", "speaker")):
     return Path(path)
 
 
+def other_takes(utterances, **changes):
+    """The same voices in recordings that no model has heard: the clips played backwards."""
+    for utterance in utterances:
+        soundfile.write(utterance.audio.name, emotion.load_audio(utterance)[::-1], 16000)
+    return [replace(u, audio=u.audio.name, **changes) for u in utterances]
+
+
 def weights(run, fold=0):
     return (run.path / f"fold-{fold}/model/model.safetensors").read_bytes()
 
@@ -74,6 +101,9 @@ def tiny_encoder(folder, family, **settings):
     if family == "Whisper":
         heads = {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "encoder_ffn_dim": 32}
         config = transformers.WhisperConfig(d_model=16, encoder_layers=4, decoder_layers=1, init_std=0.2, **heads)
+    elif family == "Wav2Vec2Bert":
+        sizes = {"hidden_size": 16, "num_hidden_layers": 8, "num_attention_heads": 2, "intermediate_size": 32}
+        config = transformers.Wav2Vec2BertConfig(initializer_range=0.2, **sizes)
     else:
         config = getattr(transformers, f"{family}Config")(
             hidden_size=16,
@@ -112,6 +142,11 @@ def build(model, *options):
     return config.build_model(data.select()), data
 
 
+def batch_of(data, places, split="train"):
+    rows = data.split(split)
+    return data.batch(rows.only([rows.numbers[place] for place in places]))
+
+
 def probabilities(predictions):
     return np.array([list(prediction["probabilities"].values()) for prediction in predictions])
 
@@ -128,10 +163,21 @@ def tiny_bert(tmp_path_factory, demo):
     return folder
 
 
-def cli_process(*arguments, launcher=(), **settings):
+def cli_process(*arguments, python=sys.executable, launcher=(), **settings):
     """Start the real command line."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, *launcher, "-m", "emotion", *map(str, arguments)], **pipes | settings)
+    return subprocess.Popen([python, *launcher, "-m", "emotion", *map(str, arguments)], **pipes | settings)
+
+
+@contextmanager
+def serving(*arguments, **settings):
+    """Give the address of a new server."""
+    process = cli_process("serve", *arguments, "--port=0", **settings)
+    try:
+        yield next(line for line in process.stderr if "Serving" in line).split()[-1]
+    finally:
+        process.terminate()
+        assert "Traceback" not in process.communicate(timeout=30)[1]
 
 
 def finished(process):
@@ -160,5 +206,6 @@ def write_video(path, pictures, samples=None, rate=10, rotation=0, late=0, **opt
 
 @pytest.fixture(scope="session")
 def regressor(tmp_path_factory):
-    options = {"train.epochs": 15, "data.target": ["valence", "arousal"]}
+    options = QUICK | {"train.epochs": 15, "data.target": ["valence", "arousal"]}
+    options["data.raw_audio"] = True  # the demo corpus's arousal lies partly in its level
     return emotion.fit("restcn_fda", folds=2, options=options, out=tmp_path_factory.mktemp("regressor"))

@@ -6,8 +6,9 @@ import pytest
 import soundfile
 from helpers import write_noise
 
-from emotion import EmotionError
-from emotion.audio import from_array, load_audio
+from emotion import DataOptions, EmotionError
+from emotion.inference.sources import Gatherer
+from emotion.media.audio import load_audio
 from emotion.utterance import Utterance
 
 
@@ -64,7 +65,7 @@ def test_a_segment_is_that_part_of_the_file():
 
 @pytest.mark.parametrize(
     ("samples", "cause"),
-    [([], "too short"), ([0.1] * 399, "too short"), ([0.0] * 9999, "silence"), ([0.1, np.nan] * 999, "NaN")],
+    [([], "no samples"), ([0.1] * 399, "too short"), ([0.0] * 9999, "silence"), ([0.1, np.nan] * 999, "NaN")],
 )
 def test_unusable_sound_is_named(samples, cause):
     soundfile.write("a.wav", np.array(samples), 16000, "FLOAT")
@@ -84,4 +85,5 @@ def test_broken_files_are_named(name):
 def test_arrays_of_any_layout():
     pcm = (tone(48000) * 32768).astype(np.int16)
     for array in (pcm, np.stack([pcm, pcm]), np.stack([pcm, pcm], axis=1), tone(48000).astype(float)):
-        assert_is_the_tone(from_array(array, 48000))
+        (utterance,) = Gatherer({"audio"}, DataOptions(), print).gather(array, 48000)
+        assert_is_the_tone(load_audio(utterance))

@@ -3,15 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, build, weights, write_noise
+from helpers import QUICK, batch_of, build, weights, write_noise
 from scipy.signal import welch
 
 import emotion
 from emotion import EmotionError
-from emotion.audio import load_audio
-from emotion.data.noise import Noise
-from emotion.options import DataOptions
-from emotion.perturbation import Perturbation
+from emotion.config.options import DataOptions
+from emotion.data.conditions import Condition
+from emotion.media.audio import load_audio
+from emotion.media.perturbation import Perturbation
 
 TONE = np.sin(2 * np.pi * 400 * np.arange(16000) / 16000).astype(np.float32)
 
@@ -27,26 +27,42 @@ def test_each_change_does_what_it_says(change, seconds, hertz, level):
     assert level is None or changed.std() / TONE.std() == pytest.approx(level, rel=0.01)
 
 
-def test_a_copy_stays_on_its_originals_side():
+def test_a_phone_line_keeps_its_band_and_a_room_decays_as_stated():
+    white = np.random.default_rng(0).normal(size=64000).astype(np.float32)
+    hertz, power = welch(Perturbation(phone=True).apply(white, 16000), 16000)
+    low, middle, high = (10 * np.log10(power[hertz.searchsorted(f)]) for f in (100, 1500, 5000))
+    assert middle - low > 20 and middle - high > 50
+
+    echo = Perturbation(reverb_s=0.6).apply(np.eye(1, 16000, dtype=np.float32)[0], 16000)
+    assert 10 * np.log10(echo[800:1600].var() / echo[4000:4800].var()) == pytest.approx(20, abs=1.5)
+
+
+def test_evaluate_takes_a_phone_line_and_a_room(demo_run):
+    clean = demo_run.summary["folds"][0]["scores"]
+    changed = emotion.evaluate(demo_run.path / "fold-0", "demo", options=["data.phone=true", "data.reverb=0.5"])
+    assert "0.5 s of reverberation and a phone line" in changed.summary["protocol"]
+    assert changed.scores["ua"] < clean["ua"]
+
+
+def test_a_copy_stays_on_its_originals_split():
     _, data = build("restcn_fda", "data.augment=[speed,gain,noise]", "data.copies=2", "split=random")
     for number, fold in enumerate(data.folds):
         data.select(number)
-        sides = {
-            side: [data.store.utterances[row] for row in data.side(side)] for side in ("train", "validation", "test")
-        }
-        assert sorted(u.id for u in sides["train"]) == sorted(fold.train * 3)
-        assert not any(u.perturbations for u in sides["validation"] + sides["test"])
-    assert len(data.batch(data.side("train")[:3])["x"].unique(dim=0)) == 3
+        splits = {name: data.split(name).utterances for name in ("train", "validation", "test")}
+        assert sorted(u.id for u in splits["train"]) == sorted(fold.train * 3)
+        assert not any(u.perturbations for u in splits["validation"] + splits["test"])
+    assert len(batch_of(data, range(3))["x"].unique(dim=0)) == 3
 
 
 @pytest.mark.parametrize(("name", "across"), [("time_mask", 2), ("frequency_mask", 1)])
 def test_masks_touch_training_batches_only(name, across):
     _, data = build("restcn_fda", "inputs.x=mel", f"data.augment=[{name}]")
-    rows = data.side("train")[:16]
-    clean = data.batch(rows)["x"]
-    changed = data.train_dataloader().collate_fn(rows)["x"][:, : clean.shape[1]] != clean
+    rows = data.split("train").numbers[:16]
+    clean = batch_of(data, range(16))["x"]
+    masked = data.train_dataloader().finish(batch_of(data, range(16)), rows)
+    changed = masked["x"][:, : clean.shape[1]] != clean
     assert 0 < changed.float().mean() < 0.15 and torch.equal(changed.any(across), changed.all(across))
-    assert torch.equal(data.val_dataloader().collate_fn(rows)["x"], clean)
+    assert torch.equal(data.val_dataloader().collate_fn(data.split("train").only(rows))["x"], clean)
     with pytest.raises(EmotionError, match="frame sequence"):
         build("restcn_fda", f"data.augment=[{name}]")
 
@@ -65,7 +81,8 @@ def test_mixed_noise_has_the_stated_ratio_and_colour(demo, kind, slope, snr):
     options = DataOptions(noise=kind, snr=snr)
     clean = load_audio(demo[0])
     added, again, other = (
-        load_audio(Noise(o).added_to(demo[0], "a")) - clean for o in (options, options, replace(options, split_seed=1))
+        load_audio(Condition(o).added_to(demo[0], "a")) - clean
+        for o in (options, options, replace(options, split_seed=1))
     )
     assert 10 * np.log10(np.mean(clean**2) / np.mean(added**2)) == pytest.approx(snr, abs=0.05)
     hertz, power = (values[3:100] for values in welch(added))
@@ -80,14 +97,14 @@ def test_noise_on_the_test_side_or_on_both():
     clean, test, both = fit(), fit(noise="white", snr=-3), fit(noise="white", snr=-3, noise_side="both")
     assert weights(clean) == weights(test) != weights(both)
     assert test.scores["ua"] < min(clean.scores["ua"], both.scores["ua"])
-    assert "white noise at -3 dB on the test side" in test.summary["protocol"]
+    assert "white noise at -3 dB on the test split" in test.summary["protocol"]
 
 
 def test_a_speaker_enrols_under_the_same_noise():
     _, data = build("restcn_fda", "data.enroll=true", "data.noise=white", "data.augment=[gain]")
-    (feature,), rows = data.inputs.features, data.side("test")[:24]
-    own = torch.stack([data.store.value(feature, row) for row in rows]).mean(0)
-    torch.testing.assert_close(data.store.speaker_mean(feature, rows[0]), own)
+    rows = data.split("test")
+    assert len({u.speaker for u in rows.utterances[:24]}) == 1 and all(u.perturbations for u in rows.utterances)
+    assert torch.stack(rows.values("x")[:24]).mean(0).abs().max() < 1e-3
 
 
 def test_training_batches_come_in_few_shapes():

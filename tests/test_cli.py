@@ -10,6 +10,7 @@ import pytest
 from helpers import write_manifest
 
 from emotion import Run
+from emotion.cli import expanded
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["list"], ["fit", "--help"]])
@@ -48,7 +49,7 @@ def test_fit_prints_a_table_and_no_chatter():
     ],
 )
 def test_mistakes_get_status_2_and_one_line(command, arguments, cause):
-    Path("wrong.csv").write_text("wav,label\na.wav,sad\n")
+    Path("wrong.csv").write_text("sound,label\na.wav,sad\n")
     status, out, err = command(*arguments.split())
     assert (status, out) == (2, "")
     assert err.splitlines()[-1].startswith("error: ") and cause in err.splitlines()[-1]
@@ -82,3 +83,10 @@ def test_labels_stay_text(command, demo):
     assert set(Run(Path("run")).predictions.label) == set(names.values())
     table = command("predict", "run", demo[0].audio.parent)[1]
     assert "[red]<script>" in table and r"\x1b[2J" in table and "\x1b" not in table
+
+
+def test_wildcards_are_expanded_for_windows():
+    for name in ("b [1].wav", "a.wav"):
+        Path(name).touch()
+    words = ["*.wav", "b [1].*", "none*", "data.labels=[a]"]
+    assert expanded(words) == ["a.wav", "b [1].wav", "b [1].wav", "none*", "data.labels=[a]"]

@@ -3,15 +3,13 @@ import io
 import json
 import math
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import pytorch_lightning as pl
-import soundfile
 import torch
-from helpers import QUICK, build, probabilities, write_manifest
+from helpers import QUICK, build, other_takes, probabilities, write_manifest
 from pytorch_lightning.plugins import MixedPrecision
 
 import emotion
@@ -162,33 +160,26 @@ def test_a_classifier_carries_its_folds_converter(converter, demo):
     np.testing.assert_allclose(probabilities(alone)[0], row.filter(like="p_").astype(float), atol=1e-5)
 
 
-def quieter_copies(utterances, **changes):
-    for utterance in utterances:
-        samples, rate = soundfile.read(utterance.audio)
-        soundfile.write(utterance.audio.name, samples * 0.9, rate)
-    return [replace(u, audio=u.audio.name, **changes) for u in utterances]
-
-
 def test_leaks_are_refused(converter, demo):
     with pytest.raises(EmotionError, match="trained on the test utterance"):
         emotion.fit("restcn_fda", converter=converter.path, split="loso")
     with pytest.raises(EmotionError, match="trained on the test utterance"):
         emotion.fit("restcn_fda", converter=converter.path, options=["data.split_seed=1"])
     with pytest.raises(EmotionError, match="trained on the test speaker"):
-        emotion.fit("restcn_fda", write_manifest("a.csv", quieter_copies(demo)), converter=converter.path)
-    with pytest.raises(EmotionError, match="replace the converter"):
+        emotion.fit("restcn_fda", write_manifest("a.csv", other_takes(demo)), converter=converter.path)
+    with pytest.raises(EmotionError, match="this command reads"):
         emotion.fit("restcn_fda", converter=converter.path, out=converter.path, overwrite=True)
     with pytest.raises(EmotionError, match="needs --converter"):
         emotion.fit("restcn_fda", options=["inputs.x=mapped_acoustic"])
 
 
 def test_an_audio_only_corpus_gets_the_mean_of_the_folds(converter, demo):
-    manifest = write_manifest("a.csv", quieter_copies(demo[:48], speaker="new"))
+    manifest = write_manifest("a.csv", other_takes(demo[:48], speaker="new"))
     data = emotion.DataModule(emotion.configure("restcn_fda", manifest, converter=converter.path))
     data.select()
     (whole_run,) = converter.predict(demo[0].audio.name)
     np.testing.assert_allclose(
-        data.store.value(data.inputs.features[1], 0), list(whole_run["articulatory"].values()), atol=1e-4
+        data.table.value(data.preprocessor.features[1], 0), list(whole_run["articulatory"].values()), atol=1e-4
     )
 
 

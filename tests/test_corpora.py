@@ -15,10 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from emotion import EmotionError, read_corpus
+from emotion.config.options import DataOptions
 from emotion.corpora.demo import synthesise
 from emotion.corpora.emodb import EmoDB
-from emotion.options import DataOptions
-from emotion.tables import escape, unescape
+from emotion.storage.tables import escape, unescape
 
 CLEAN = "audio,label,speaker,start\nclips/a.wav,生气,03,0.1\nclips/b.wav,NA,007,\n"
 

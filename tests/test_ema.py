@@ -10,8 +10,8 @@ from scipy.io import loadmat, savemat
 
 import emotion
 from emotion import EmotionError
-from emotion.ema import load_ema, read_track
 from emotion.features.articulation import EMAStats
+from emotion.media.ema import load_ema, read_track
 from emotion.utterance import Utterance
 
 TIME = np.arange(200)[:, None, None]

@@ -13,8 +13,8 @@ import transformers
 from helpers import tiny_encoder, write_noise
 
 from emotion import EmotionError
-from emotion.audio import load_audio
-from emotion.features.speech_encoder import SpeechEncoder, SpeechFrames
+from emotion.features.speech_encoder import SpeechEncoder, SpeechFrames, encode_in_batches
+from emotion.media.audio import load_audio
 from emotion.utterance import Utterance
 
 LARGE_STYLE = {"do_stable_layer_norm": True, "feat_extract_norm": "layer"}
@@ -63,12 +63,22 @@ def test_waveform_encoders_equal_the_stock_ones(family, settings):
     assert len(feature.network.layers) == 2
 
 
-@pytest.mark.parametrize(("family", "settings"), [("Whisper", {}), *FAMILIES])
+def test_w2v_bert_equals_the_stock_one(demo):
+    stock, samples = tiny_encoder("encoder", "Wav2Vec2Bert"), load_audio(demo[0])[:15920]  # an even count of frames
+    values = transformers.SeamlessM4TFeatureExtractor()(samples, sampling_rate=16000, return_tensors="pt")
+    states = stock(values.input_features, output_hidden_states=True).hidden_states
+    ours = exact("encoder")(Utterance("clip", samples=samples))
+    torch.testing.assert_close(ours, pooled(states[:3]), atol=2e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("family", "settings"), [("Whisper", {}), ("Wav2Vec2Bert", {}), *FAMILIES])
 def test_padded_batches_change_nothing(family, settings):
     tiny_encoder("encoder", family, **settings)
-    feature, clips = exact("encoder"), [torch.randn(length) for length in (9000, 400, 16123)]
-    for clip, batched in zip(clips, feature.encode_padded(feature.network, clips), strict=True):
-        torch.testing.assert_close(batched, next(feature.encode_padded(feature.network, [clip])), atol=1e-4, rtol=1e-4)
+    feature, clips = exact("encoder"), [torch.randn(length) for length in (9000, 9200, 400, 16123)]
+    utterances = [Utterance("clip", samples=clip.numpy()) for clip in clips]
+    for kind in (feature, SpeechFrames("encoder", precision="32")):
+        batched = encode_in_batches(kind.transform, utterances)
+        torch.testing.assert_close(batched, list(kind.extract(utterances)), atol=2e-3, rtol=1e-3)
 
 
 def test_long_audio_is_windowed(tiny_whisper):
@@ -92,7 +102,7 @@ def test_bad_clips_harm_no_other(family, demo):
         bad.append(Utterance(str(name), Path(f"{name}.wav")))
     feature = SpeechEncoder("encoder")
     first, *errors, last = feature.extract([demo[0], *bad, demo[99]])
-    for error, cause in zip(errors, ["0 samples", "1 samples", "399 samples", "silence"], strict=True):
+    for error, cause in zip(errors, ["no samples", "1 samples", "399 samples", "silence"], strict=True):
         assert isinstance(error, EmotionError) and cause in str(error)
     torch.testing.assert_close([first, last], [feature(demo[0]), feature(demo[99])], atol=0.02, rtol=0)
 
@@ -127,3 +137,11 @@ def test_missing_weights_are_no_random_start(tiny_whisper, demo):
     with pytest.raises(EmotionError, match="lacks the weights"):
         exact("encoder")(demo[0])
     assert exact("encoder").key != exact(tiny_whisper).key
+
+
+def test_a_transformers_that_runs_its_layers_otherwise_is_noticed(tiny_whisper, monkeypatch, demo):
+    encoder = transformers.models.whisper.modeling_whisper.WhisperEncoder
+    forward = encoder.forward
+    monkeypatch.setattr(encoder, "forward", lambda self, mel, **settings: forward(self, 2 * mel, **settings))
+    with pytest.raises(EmotionError, match="in a way that this release does not know"):
+        exact(tiny_whisper)(demo[0])

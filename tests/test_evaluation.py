@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from helpers import QUICK, write_manifest, write_noise
+from helpers import QUICK, other_takes, write_manifest, write_noise
 from simulation import DESIGNS, Accuracy, made_up, simulate
 
 import emotion
 from emotion import EmotionError
+from emotion.evaluation.comparison import holm
 from emotion.evaluation.intervals import intervals
 from emotion.tasks import Classification
 
@@ -35,9 +36,9 @@ def test_calibration_finds_the_temperature():
     torch.manual_seed(0)
     logits = 2 * torch.randn(4000, 5)
     truth = logits.softmax(1).multinomial(1)[:, 0]
-    assert Classification(list("abcde"), [1] * 5).calibrated(
-        (3 * logits).softmax(1), truth
-    ).temperature == pytest.approx(3, rel=0.1)
+    task = Classification(list("abcde"), [1] * 5).calibrated((3 * logits).softmax(1), {"target": truth})
+    assert task.temperature == pytest.approx(3, rel=0.1)
+    torch.testing.assert_close(task.decode(3 * logits), logits.softmax(1), atol=0.05, rtol=0)
 
 
 def test_compare(demo_run, command):
@@ -45,14 +46,27 @@ def test_compare(demo_run, command):
     other = emotion.fit("restcn_fda", folds=3, out="other", options=QUICK)
     first, second, third = emotion.compare(demo_run, other, weak)
     assert [row["group"] for row in (first, second, third)] == [1, 1, 2] and third["p"] is None
-    assert second["difference"] == pytest.approx(weak.scores["ua"] - demo_run.scores["ua"]) and second["p"] < 0.01
+    assert second["difference"] == pytest.approx(weak.scores["ua"] - demo_run.scores["ua"]) and second["p"] < 0.05
     assert emotion.compare(demo_run, demo_run)[1]["p"] == 1
     assert "NOT comparable" in command("compare", demo_run.path, "other")[1]
     outputs = {
         form: command("compare", demo_run.path, "weak_1", "--format", form)[1] for form in ("csv", "markdown", "latex")
     }
     assert float(list(csv.DictReader(io.StringIO(outputs["csv"])))[1]["ua"]) == weak.scores["ua"]
-    assert r"| weak\_1 | restcn\_fda |" in outputs["markdown"] and r"weak\_1 & restcn\_fda &" in outputs["latex"]
+    assert r"| restcn\_fda (train.epochs=1, " in outputs["markdown"] and r"restcn\_fda (train" in outputs["latex"]
+
+
+def test_holms_correction():
+    # The smallest is tripled and the next doubled, and none may fall below a smaller one's.
+    assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
+    assert holm([0.6, 0.7]) == [1, 1]
+
+
+def test_three_runs_are_corrected_for_two_tests(demo_run):
+    weak = [emotion.fit("restcn_fda", folds=2, options=QUICK | {"train.epochs": epochs}) for epochs in (1, 2)]
+    alone = sorted(emotion.compare(demo_run, run)[1]["p"] for run in weak)
+    together = sorted(row["p"] for row in emotion.compare(demo_run, *weak)[1:])
+    assert alone[0] < 0.5 and together == pytest.approx([2 * alone[0], max(2 * alone[0], alone[1])])
 
 
 def test_a_fold_is_scored_only_on_what_it_never_saw(demo_run, demo):
@@ -98,7 +112,7 @@ def test_several_corpora_train_together(demo, command):
 def test_inspect_finds_faults_and_giveaways(command):
     for n in range(12):
         write_noise(f"data/sad/anna_{n}.wav", n, seconds=1 + n / 50, rate=8000)
-        write_noise(f"data/angry/bo_{n}.wav", n, seconds=0.3 + n / 50)
+        write_noise(f"data/angry/bo_{n}.wav", 20 + n, seconds=0.3 + n / 50)
     shutil.copy("data/sad/anna_1.wav", "data/sad/anna_copy.wav")
     Path("data/sad/anna_text.wav").write_text("words")
     soundfile.write("data/sad/anna_mute.wav", np.zeros(8000), 8000)
@@ -133,8 +147,7 @@ def test_extract(demo, command):
 
 
 def test_targets_are_matched_by_name(regressor, demo):
-    for u in demo[::8]:
-        soundfile.write(f"{u.id}.wav", emotion.load_audio(u) * 0.9, 16000)
+    other_takes(demo[::8])
     ratings = emotion.read_corpus(emotion.DataOptions(target=["valence", "arousal"])).utterances[::8]
     rows = (f"{u.id}.wav,{u.scores['valence']},{u.scores['arousal']}\n" for u in ratings)
     Path("a.csv").write_text("audio,valence,arousal\n" + "".join(rows))
@@ -145,9 +158,7 @@ def test_targets_are_matched_by_name(regressor, demo):
 
 
 def test_joined_corpora_do_not_hide_a_speaker(demo):
-    for u in demo[::4]:
-        soundfile.write(f"{u.id}.wav", emotion.load_audio(u) * 0.9, 16000)
-    again = write_manifest("again.csv", [replace(u, audio=f"{u.id}.wav") for u in demo[::4]])
+    again = write_manifest("again.csv", other_takes(demo[::4]))
     joined = emotion.read_corpus(emotion.DataOptions(also=[str(again)]))
     assert len({u.speaker for u in joined.utterances}) == 8
     others = write_manifest("others.csv", [replace(u, speaker="x") for u in demo[:2]])

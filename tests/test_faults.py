@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import signal
 import time
@@ -16,7 +15,8 @@ from helpers import QUICK, cli_process, finished, write_manifest
 
 import emotion
 from emotion import EmotionError, Run
-from emotion.features import store
+from emotion.data import feeding
+from emotion.features import table
 
 CORPORA = {
     "one speaker": lambda demo: [u for u in demo if u.speaker == "s1"],
@@ -33,9 +33,10 @@ CORPORA = {
 @pytest.mark.parametrize("name", CORPORA)
 def test_an_awkward_corpus_trains(name, demo):
     utterances = CORPORA[name](demo)
-    run = emotion.fit(
-        "restcn_fda", write_manifest("a.csv", utterances), options={"train.epochs": 20, "train.batch_size": 16}
-    )
+    # With their level and few values, the clips of one synthetic speaker are enough to learn from.
+    options = QUICK | {"train.epochs": 20, "train.batch_size": 16, "data.raw_audio": True}
+    options["features.mfcc_stats.n_mfcc"] = 12
+    run = emotion.fit("restcn_fda", write_manifest("a.csv", utterances), options=options)
     summary = run.summary
     assert sorted(run.columns["id"]) == [u.id for u in utterances]
     assert summary["scores"]["ua"] > summary["baselines"]["constant"]["ua"] + 0.2
@@ -46,10 +47,10 @@ def test_an_awkward_corpus_trains(name, demo):
 def test_no_batch_has_one_row():
     data = emotion.DataModule(emotion.configure("restcn_fda", split="holdout"))
     data.select()
-    for size in (2, 7, len(data.side("train")) - 1):
+    for size in (2, 7, len(data.split("train")) - 1):
         data.config.train.batch_size = size
         sizes = [len(batch["target"]) for batch in data.train_dataloader()]
-        assert min(sizes) > 1 and sum(sizes) == len(data.side("train"))
+        assert min(sizes) > 1 and sum(sizes) == len(data.split("train"))
 
 
 def test_a_ten_minute_clip_does_not_widen_the_batches(demo):
@@ -69,7 +70,7 @@ def test_a_diverged_training_is_not_saved(rate):
     assert not list(Path("run").rglob("model.json"))
 
 
-FIT = "fit", "--model=restcn_fda", "--folds=4", "train.epochs=30"
+FIT = "fit", "--model=restcn_fda", "--folds=4", "train.epochs=15", "data.augment=[]"
 
 
 @pytest.fixture(scope="session")
@@ -77,7 +78,8 @@ def whole(tmp_path_factory):
     return emotion.fit("restcn_fda", folds=4, options=FIT[3:], out=tmp_path_factory.mktemp("whole"))
 
 
-@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.parametrize("blow", ["SIGINT", "SIGKILL"])
 def test_a_killed_run_carries_on(blow, whole, command):
     process = cli_process(
         *FIT, "--out=run", "--jobs=2", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -85,7 +87,7 @@ def test_a_killed_run_carries_on(blow, whole, command):
     while not (done := list(Path("run").glob("*/result.json"))):
         assert process.poll() is None
         time.sleep(0.02)
-    process.send_signal(blow)
+    process.send_signal(getattr(signal, blow))
     assert "Traceback" not in process.communicate()[1] and process.returncode and not Run(Path("run")).finished
     kept = done[0].stat().st_mtime_ns
     Path("run/fold-3").mkdir(exist_ok=True), Path("run/fold-3/resume.ckpt").write_bytes(b"half")
@@ -94,6 +96,7 @@ def test_a_killed_run_carries_on(blow, whole, command):
 
 
 def test_a_full_disk_leaves_nothing_half_written(whole, command):
+    resource = pytest.importorskip("resource")
     process = cli_process(
         *FIT, "--out=run", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000,) * 2)
     )
@@ -112,14 +115,15 @@ def test_runs_share_a_cache_that_can_be_damaged_seen_and_cleared(whole, command,
     assert all(Run(Path(name)).predictions.equals(whole.predictions) for name in "abc")
 
     (cache / "corpora/mine").mkdir()
-    assert " 0.0 MB" not in command("cache")[1]
-    assert command("cache", "--clear")[1].count(" 0.0 MB") == 2
-    assert (cache / "corpora/mine").exists() and not list(cache.glob("features/*"))
+    assert command("cache")[1].count(" 0.0 MB") == 1  # nothing was exported
+    assert command("cache", "--clear")[1].count(" 0.0 MB") == 3
+    assert (cache / "corpora/mine").exists() and len(list(cache.glob("features/*/*"))) <= 1  # a damaged one
 
 
 def test_features_beyond_the_memory_limit_give_the_same_run(monkeypatch):
-    first = emotion.fit("restcn_fda", folds=2, out="a", options=QUICK | {"inputs.x": "mfcc"})
-    monkeypatch.setattr(store, "MEMORY_BYTES", 100_000)
+    first = emotion.fit("restcn_fda", folds=2, out="a", options=QUICK | {"inputs.x": "mfcc", "train.max_frames": 90})
+    monkeypatch.setattr(table, "MEMORY_BYTES", 100_000)
+    monkeypatch.setattr(feeding, "HELD_BYTES", 100_000)
     assert emotion.fit(config="a/config.yaml", out="b").predictions.equals(first.predictions)
 
 

@@ -9,10 +9,12 @@ import torch
 from helpers import write_noise
 from scipy import stats
 
-from emotion.features import cache, store
-from emotion.features.fingerprint import AudioFingerprint
+from emotion.corpora.contents import ContentHashes
+from emotion.features import table
+from emotion.features.extractor import Extractor
 from emotion.features.spectral import MFCC, Mel, MelDeltas, MelMFCC, MFCCStats
-from emotion.features.store import FeatureStore
+from emotion.media.front_end import FrontEnd
+from emotion.storage import cache
 from emotion.utterance import Utterance
 
 
@@ -26,8 +28,8 @@ class Counted(MFCCStats):
 
 
 def stored(feature, path, **segment):
-    features = FeatureStore([Utterance("clip", path, **segment)])
-    features.extract(feature, [0])
+    features = table.FeatureTable([Utterance("clip", path, **segment)], Extractor(FrontEnd(raw=True), ContentHashes()))
+    features.fill([feature])
     return features.value(feature, 0)
 
 
@@ -86,20 +88,13 @@ def test_a_rewritten_file_is_never_answered_from_the_cache():
 def test_a_damaged_entry_is_made_again(damage):
     feature, path = MFCCStats(hop=200), write_noise("a.wav")
     first = stored(feature, path)
-    for entry in cache.folder(feature.key).iterdir():
+    for entry in cache.feature_folder(feature.key).iterdir():
         entry.write_bytes(damage(entry.read_bytes()))
     assert torch.equal(stored(feature, path), first)
 
 
 def test_values_beyond_the_memory_limit_come_from_disk(monkeypatch):
-    monkeypatch.setattr(store, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(table, "MEMORY_BYTES", 0)
     feature, path = Counted(), write_noise("a.wav", seed=102)
     assert torch.equal(stored(feature, path), MFCCStats()(Utterance("a", path)))
     assert feature.calls == 1
-
-
-def test_one_recording_in_two_formats_has_one_fingerprint():
-    wav = write_noise("a.wav")
-    soundfile.write("a.flac", *soundfile.read(wav, dtype="int16"))
-    prints = [stored(AudioFingerprint(), p) for p in (wav, wav.with_suffix(".flac"), write_noise("b.wav", seed=1))]
-    assert torch.equal(prints[0], prints[1]) and not torch.equal(prints[0], prints[2])

@@ -15,8 +15,10 @@ import soxr
 from helpers import write_noise
 
 import emotion
-from emotion import EmotionError, audio, tables
+from emotion import EmotionError
 from emotion.data.splits import make_folds
+from emotion.media import audio
+from emotion.storage import tables
 
 TABLES = {
     "manifest": [
@@ -146,7 +148,7 @@ def test_every_faulty_file_is_named(demo_run, demo, command):
         status, out, err = command("predict", demo_run.path, ".", demo[0].audio, *extra)
         named = sorted(line.split(": ")[1] for line in err.splitlines() if line.startswith("error"))
         assert status == 1 and named == ["cut.flac", "cut.mp3", "cut.wav", "empty.wav", "nan.wav", "words.wav"]
-        assert len(out.splitlines()) == (1 if extra else 3)
+        assert out.count(".wav") == 3 and out.count("no speech") == 2
 
 
 def test_input_past_a_limit_is_refused_unread(monkeypatch):
@@ -159,7 +161,7 @@ def test_input_past_a_limit_is_refused_unread(monkeypatch):
 
     long = write_noise("data/sad/long.wav", seconds=audio.MAX_CLIP_S + 60, rate=100)
     write_noise("data/angry/a.wav")
-    with pytest.raises(EmotionError, match="long.wav: it lasts 21 minutes, and the limit for a clip is 20"):  # noqa: RUF043
+    with pytest.raises(EmotionError, match="long.wav: it lasts over 20 minutes"):  # noqa: RUF043
         emotion.fit("restcn_fda", "data")
     Path("many.csv").write_text("id,audio,label\n" + "".join(f"{n},{long},{n}\n" for n in range(201)))
     with pytest.raises(EmotionError, match="limit is 200"):

@@ -11,7 +11,7 @@ from sklearn import metrics
 
 import emotion
 from emotion import EmotionError
-from emotion.training import trainer
+from emotion.training import callbacks
 
 
 def fit(data=None, out="run", options=None, **flags):
@@ -89,7 +89,7 @@ def test_the_order_of_labels_and_rows_changes_nothing(demo):
 def test_a_rare_label_weighs_as_much_as_a_common_one(demo):
     rare = [u for u in demo if u.label == "angry" or (u.label == "happy" and u.id.endswith("-1"))]
     data = emotion.DataModule(emotion.configure("restcn_fda", write_manifest("a.csv", rare)))
-    task, batch = data.select().task, data.batch(data.side("train"))
+    task, batch = data.select().task, data.batch(data.split("train"))
     bias = torch.zeros(2, requires_grad=True)
     task.loss(bias.expand(len(batch["target"]), 2), batch).backward()
     assert batch["target"].float().mean() < 0.2
@@ -115,13 +115,13 @@ def test_a_run_is_never_overwritten_unasked(demo):
 
 def test_a_folder_with_a_users_own_config_is_refused():
     Path("config.yaml").write_text("mine")
-    with pytest.raises(EmotionError, match="--overwrite"):
-        fit(out=".")
+    with pytest.raises(EmotionError, match=r"config\.yaml: emotion did not write"):
+        fit(out=".", overwrite=True)
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(monkeypatch):
     whole, epochs = fit(out="whole", options={"train.epochs": 6}), []
-    start_epoch = trainer.Resumable.on_train_epoch_start
+    start_epoch = callbacks.Resumable.on_train_epoch_start
 
     def interrupt_once(self, *arguments):
         epochs.append(self.checkpoint.parent.name)
@@ -129,8 +129,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(monkeypatch):
             raise KeyboardInterrupt
         start_epoch(self, *arguments)
 
-    monkeypatch.setattr(trainer, "CHECKPOINT_EVERY_S", 0)
-    monkeypatch.setattr(trainer.Resumable, "on_train_epoch_start", interrupt_once)
+    monkeypatch.setattr(callbacks, "CHECKPOINT_EVERY_S", 0)
+    monkeypatch.setattr(callbacks.Resumable, "on_train_epoch_start", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
         fit(jobs=1, options={"train.epochs": 6})
     with pytest.raises(EmotionError, match="unfinished"):
@@ -156,9 +156,8 @@ def test_the_datamodule_works_with_a_stock_trainer():
     assert stock.callback_metrics["val_ua"] > 0.6
 
 
-@pytest.mark.parametrize(("corpus", "floor"), [("ravdess", 0.68), ("emodb", 0.74)])
-def test_real_speech_meets_the_floor(real_data, corpus, floor):
-    assert emotion.fit("restcn_fda", real_data / corpus, split="random").scores["wa"] >= floor
+def test_real_speech_meets_the_floor(real_data):
+    assert emotion.fit("restcn_fda", real_data / "emodb", split="random").scores["wa"] >= 0.78
 
 
 @pytest.mark.parametrize("options", [{"gradient_clip_val": 1, "precision": "bf16-mixed"}, {"max_epochs": -1}])

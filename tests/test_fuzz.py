@@ -12,8 +12,8 @@ from scipy.io import savemat
 
 import emotion
 from emotion import EmotionError, Utterance
-from emotion.ema import load_ema
 from emotion.features.openface import OpenFace
+from emotion.media.ema import load_ema
 
 SCRAPS = [
     *(bytes([c]) for c in b"\0\xff\r\n\t ,;|\"'[]{}=.:-09$\\/#&*!?~"),

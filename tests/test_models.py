@@ -5,6 +5,7 @@ import torch
 
 import emotion
 from emotion import registry, testing
+from emotion.models.restcn_fda import ResTCNFDA
 
 # What keeps a model small and offline.
 SMALL = {
@@ -57,3 +58,10 @@ def test_it_trains_on_cuda(case, precision):
     run = emotion.fit(case[0], split="holdout", precision=precision, options=[*case[1], "train.epochs=10"])
     headline, constant = next(iter(run.scores.values())), next(iter(run.summary["baselines"]["constant"].values()))
     assert headline > constant if "ua" in run.scores else headline < constant
+
+
+def test_a_stray_tensor_is_noticed(monkeypatch):
+    forward = ResTCNFDA.forward
+    monkeypatch.setattr(ResTCNFDA, "forward", lambda self, batch: forward(self, batch) + torch.zeros(4))
+    with pytest.raises(AssertionError, match="zeros makes a tensor without"):
+        testing.check_device("restcn_fda", ["data.augment=[]"])

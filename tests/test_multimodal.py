@@ -5,23 +5,25 @@ import pickle
 import shutil
 from pathlib import Path
 
+import av
 import librosa
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 import transformers
-from helpers import QUICK, build, write_noise, write_video
+from helpers import QUICK, batch_of, build, write_noise, write_video
 
 import emotion
 from emotion import EmotionError, Utterance
 from emotion.features.acoustic import CQT, LPC, ZCR
-from emotion.features.face import FaceEmbedding
+from emotion.features.face import FaceEmbedding, Sighting, follow_one
 from emotion.features.openface import OpenFace
 from emotion.features.text import TextEncoder
 from emotion.inference.sources import paired
-from emotion.video import pictures
+from emotion.media.video import pictures
 
+PEOPLE = [(50, [42, 38, 42, 38]), (200, [40, 41, 40, 41])]  # where each stands, and how large
 GREY = [np.full((64, 96, 3), 128, np.uint8)] * 10
 
 
@@ -46,7 +48,7 @@ def test_all_27_networks_and_7_subsets_answer(tiny_bert):
         config = emotion.configure("lstm_mlp_fusion", config="c.yaml", options=options)
         data = modules[key] = modules.get(key := str(config.inputs)) or emotion.DataModule(config)
         model = config.build_model(data.select())
-        assert model(data.batch(range(4))).shape == (4, 4)
+        assert model(batch_of(data, range(4))).shape == (4, 4)
         return tuple((slot, type(getattr(reader, "network", reader))) for slot, reader in model.readers.items())
 
     grid = itertools.product(["lstm", "gru", "bert"], *[["lstm", "gru", "mean"]] * 2)
@@ -65,7 +67,7 @@ def test_the_paper_config_has_the_papers_layers(tiny_bert):
         11,
     ]
     model.fusion[-1].bias.data.fill_(99)
-    assert model.task.decode(model(data.batch([0, 1]))).flatten().tolist() == pytest.approx(model.task.high * 2)
+    assert model.task.decode(model(batch_of(data, [0, 1]))).flatten().tolist() == pytest.approx(model.task.high * 2)
 
 
 def test_a_missing_modality_is_flagged_or_refused(small, demo, command):
@@ -169,9 +171,12 @@ def test_faulty_videos_name_their_cause(tiny_vit):
 
 
 def test_raw_video_from_fit_to_predict(real_data, tiny_bert, tiny_vit, command):
-    clips, rows = sorted(real_data.glob("ch-sims/Raw/*/*.mp4")), ["video,start,end,text,score"]
+    clips, rows = sorted(real_data.glob("ch-sims/Raw/*/*.mp4")), ["video,text,score"]
     for clip, (text, score) in zip(clips, [("我很难过", -1), ("我很喜欢", 0.8)], strict=True):
-        rows += [f"{clip},{start / 5},{start / 5 + 0.2},{text},{score}" for start in range(6)]
+        for start in range(6):  # as files of their own: the segments of one would stay in one fold
+            sound = emotion.load_audio(Utterance("u", clip, start=start / 5, end=start / 5 + 0.2))
+            part = list(pictures(clip, start / 5, start / 5 + 0.2, 10, 9))
+            rows.append(f"{write_video(f'{clip.stem}-{score}-{start}.mp4', part, sound)},{text},{score}")
     Path("clips.csv").write_text("\n".join(rows), "utf-8")
     options = [f"features.text_encoder.encoder={tiny_bert}", f"features.face_embedding.encoder={tiny_vit}"]
     options += ["inputs.audio=[zcr,mfcc]", "train.epochs=30", "train.lr=0.005"]
@@ -246,18 +251,18 @@ def test_a_pickle_that_holds_code_is_refused_unrun():
 
 @pytest.mark.parametrize(("feature", "out"), [("mfcc_stats", "values.csv"), ("mfcc", "values")])
 def test_extracted_features_train_as_the_originals_do(feature, out, demo):
-    emotion.extract(feature, "demo", out)
-    own = build("restcn_fda", f"inputs.x={feature}")[1].batch(range(9))["x"]
-    torch.testing.assert_close(
-        build("restcn_fda", "inputs.x=given", f"data.given.x={out}")[1].batch(range(9))["x"], own
-    )
+    emotion.extract(feature, "demo", out, options=["data.raw_audio=false"])
+    option = "features.mfcc_stats.n_mfcc=12" if feature == "mfcc_stats" else "data.margin=0"
+    _, own = build("restcn_fda", f"inputs.x={feature}", option, "data.augment=[]")
+    _, given = build("restcn_fda", "inputs.x=given", f"data.given.x={out}")
+    torch.testing.assert_close(batch_of(given, range(9))["x"], batch_of(own, range(9))["x"])
 
 
 def test_given_columns_go_by_name_and_never_include_the_target(demo):
     table = pd.DataFrame({"id": [u.id for u in demo], "a": [len(u.label) for u in demo], "b": range(192), "Score": 1})
     table.to_csv("a.csv")
     run = emotion.fit("restcn_fda", folds=2, options=QUICK | {"inputs.x": "given", "data.given.x": "a.csv"})
-    assert emotion.load(run).models[0].inputs.features[0].names() == ["a", "b"]
+    assert emotion.load(run).backend.models[0].preprocessor.features[0].names() == ["a", "b"]
     table[["b", "id", "a"]].to_csv("b.csv", sep=";", index=False)
     first, second = (run.predict(demo[5].audio, options=[f"data.given.x={name}"]) for name in ("a.csv", "b.csv"))
     assert first == second
@@ -314,3 +319,16 @@ def test_a_text_seen_in_training_is_not_scored_again(tiny_bert, demo):
     Path("a.csv").write_text(f"text,label\n{demo[0].text},sad\n很生气,angry\n", "utf-8")
     assert emotion.evaluate(run, "a.csv").summary["n"] == 1
     assert not run.predict("absent.mp4", text="很生气", on_error=print)
+
+
+def test_one_face_is_followed_where_two_take_turns_at_being_the_larger():
+    anna, bo = ([Sighting(np.array([x + n, 50]), side, None) for n, side in enumerate(sides)] for x, sides in PEOPLE)
+    frames = [sorted(pair, key=lambda face: -face.side) for pair in zip(anna, bo, strict=True)]
+    assert [face.centre[0] for face in follow_one([*frames, [bo[0]]])] == [200, 201, 202, 203, 200]
+
+
+def test_a_webm_without_a_duration_keeps_to_the_most_frames():
+    file = write_video("a.mkv", GREY * 6, live="1")
+    with av.open(str(file)) as container:
+        assert container.duration is None
+    assert len(list(pictures(file, None, None, 9, 4))) == 4

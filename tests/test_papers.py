@@ -1,15 +1,17 @@
 """What is particular to each paper's network."""
 
+import math
 from pathlib import Path
 
 import pytest
 import torch
 import torchvision
-from helpers import build
+from helpers import batch_of, build
 
 import emotion
 from emotion import EmotionError
 from emotion.models.cnn_blstm_mda import BLSTM, Attention
+from emotion.models.restcn_fda import DimensionAttention, FeatureAttention
 
 PAPERS = Path(__file__).parents[1] / "configs/papers"
 
@@ -17,24 +19,44 @@ PAPERS = Path(__file__).parents[1] / "configs/papers"
 def paper(name, *options):
     config = emotion.configure(config=PAPERS / f"{name}.yaml", options=options)
     data = emotion.DataModule(config)
-    return config.build_model(data.select()).eval(), data.batch([0, 1])
+    return config.build_model(data.select()).eval(), batch_of(data, [0, 1])
 
 
 def shapes(module, kind):
     return [tuple(layer.weight.shape) for layer in module.modules() if isinstance(layer, kind)]
 
 
-def test_restcn_ablations_differ():
-    outputs = set()
-    for attention, residual in [("none", False), ("none", True), ("fa", True), ("da", True), ("fda", True)]:
-        model, data = build("restcn_fda", f"model.attention={attention}", f"model.residual={residual}")
-        outputs.add(model.eval()(data.batch([0])).sum().item())
-    assert len(outputs) == 5
+@pytest.mark.parametrize("option", ["model.attention=fa", "model.attention=da", "model.residual=true"])
+def test_each_part_of_restcn_changes_the_answer_of_the_same_weights(option):
+    bare = ["model.attention=none", "model.residual=false"]
+    (plain, data), (model, _) = build("restcn_fda", *bare), build("restcn_fda", *bare, option)
+    assert not model.load_state_dict(plain.state_dict(), strict=False).unexpected_keys
+    batch = batch_of(data, [0, 1])
+    assert (model.eval()(batch) - plain.eval()(batch)).abs().max() > 1e-3
+
+
+def test_restcn_attention_follows_equations_10_to_13():
+    z, feature, dimension = torch.randn(2, 5, 3), FeatureAttention(), DimensionAttention(3)
+    (of_maximum, of_mean), bias = feature.convolution.weight[0], feature.convolution.bias
+    by_position = (of_maximum * z.amax(2) + of_mean * z.mean(2) + bias).sigmoid()
+    torch.testing.assert_close(feature(z, None) / z, by_position[:, :, None].expand_as(z))
+    by_channel = (z.mean(1) @ dimension.dense.weight.T + dimension.dense.bias).sigmoid()
+    torch.testing.assert_close(dimension(z, None) / z, by_channel[:, None].expand_as(z))
+
+
+def test_attention_pools_the_frames_that_resemble_the_context():
+    attention = Attention(2, 2, heads=1, mixed=False)
+    attention.load_state_dict({"projection.weight": torch.eye(2), "query.weight": 9 * torch.eye(2)}, strict=False)
+    attention.projection.bias.data.zero_()
+    frames, mask = torch.tensor([[[1.0, 0], [-1, 0]]]), torch.ones(1, 2, dtype=torch.bool)
+    for sign in (1, -1):
+        pooled = attention(frames, torch.tensor([[sign, 0.0]]), mask)
+        assert pooled[0, 0].item() == pytest.approx(sign * math.tanh(1), abs=1e-4)  # an even pooling gives 0
 
 
 def test_restcn_keeps_padding_out_of_its_batch_statistics():
     model, data = build("restcn_fda", "inputs.x=mfcc", "model.noise=0", "model.dropout=0")
-    batch = data.batch([0, 20, 40, 60])
+    batch = batch_of(data, [0, 20, 40, 60])
     padded = batch | {"x": torch.cat([batch["x"], torch.randn(4, 50, 12)], dim=1)}
     torch.testing.assert_close(model.train()(padded), model(batch), atol=1e-4, rtol=0)
 

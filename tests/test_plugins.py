@@ -33,6 +33,24 @@ class Leaky(emotion.Model):
         self.head = torch.nn.Linear(12, spec.task.outputs)
     def forward(self, batch):
         return self.head(batch["x"].mean(dim=1))
+
+class Lazy(Leaky):
+    def training_step(self, batch, index):
+        return self.head.bias.sum()
+
+class Forgetful(Leaky):
+    def restore(self, learned):
+        pass
+
+@dataclass
+class Hinge(emotion.Classification):
+    def loss(self, outputs, batch):
+        return torch.nn.functional.multi_margin_loss(outputs, batch["target"])
+
+class Margins(Leaky):
+    @classmethod
+    def task_type(cls, corpus):
+        return Hinge
 """
 
 
@@ -111,10 +129,26 @@ def test_a_wrong_number_of_outputs_is_not_broadcast(install):
         emotion.fit("narrow", options={"data.target": "valence,arousal"})
 
 
-def test_the_checks_catch_a_model_that_reads_padding(install):
-    install("extra", "[emotion.models]\nleaky = extra:Leaky\n")
-    with pytest.raises(AssertionError, match="padding"):
-        testing.check_model("leaky")
+@pytest.mark.parametrize(
+    ("model", "check", "cause"),
+    [
+        ("Leaky", "check_model", "padding"),
+        ("Lazy", "check_gradients", "head.weight"),
+        ("Forgetful", "check_saving", "changed"),
+    ],
+)
+def test_the_checks_catch_a_faulty_model(model, check, cause, install):
+    install("extra", f"[emotion.models]\nfaulty = extra:{model}\n")
+    with pytest.raises(AssertionError, match=cause):
+        getattr(testing, check)("faulty")
+
+
+def test_a_plugins_own_task_is_loaded_in_a_new_process(install, monkeypatch, demo):
+    info = install("extra", "[emotion.models]\nmargins = extra:Margins\n")
+    run = emotion.fit("margins", split="holdout", options=QUICK, out="run")
+    monkeypatch.setenv("PYTHONPATH", str(info.parent))
+    code = "import emotion, sys; print(emotion.load('run').backend.task.record()['name'])"
+    assert in_new_process("-c", code).strip() == "extra:Hinge" == run.summary["task"]["name"]
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_bad_input_raises_or_is_handed_over(demo_run, demo):
     with pytest.raises(EmotionError, match="sample rate"):
         demo_run.predict(np.ones(999))
     samples = emotion.load_audio(demo[0])
-    for array, rate in ((samples, 16), (samples * 32768, 16000), ((samples * 32768).astype("int32"), 16000)):
+    for array, rate in ((samples, 16), ((samples * 32768).astype("int32"), 16000)):
         with pytest.raises(EmotionError, match=r"Hz|int16"):
             demo_run.predict(array, rate)
     Path("a.csv").write_text(f"audio\nabsent.wav\n{demo[0].audio}\n")

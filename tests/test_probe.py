@@ -12,7 +12,7 @@ from sklearn.kernel_ridge import KernelRidge
 
 import emotion
 from emotion import EmotionError
-from emotion.models.probing import held_out, solve_head
+from emotion.models.probing import Problem, held_out, solve_ridge
 from emotion.tasks import Classification
 
 
@@ -36,9 +36,28 @@ def test_the_head_finds_the_layers_that_matter(layer):
     torch.manual_seed(0)
     truth, x = torch.arange(300) % 3, torch.randn(300, 11, 30)
     x[:, layer] += torch.randn(3, 30)[truth] / 2
-    head = solve_head([x], truth, [str(n // 30) for n in range(300)], Classification(list("abc"), [1.0] * 3), 0, None)
+    task = Classification(list("abc"), [1.0] * 3)
+    head = solve_ridge(Problem([x], {"target": truth}, [str(n // 30) for n in range(300)], task), 0, None)
     used = head.weight.view(3, 11, 30).any(dim=(0, 2))
     assert used[layer] and not used[10 - layer]
+
+
+def test_its_own_validation_scores_random_labels_at_chance(tiny_whisper, demo):
+    labels = np.random.default_rng(0).permutation([u.label for u in demo])
+    shuffled = [replace(u, label=label) for u, label in zip(demo, labels, strict=True)]
+    run = probe(tiny_whisper, write_manifest("a.csv", shuffled), split="none")
+    assert 0.15 < run.summary["validation"]["ua"] < 0.35
+
+
+def test_a_frozen_probe_ends_with_one_model_of_every_clip(tiny_whisper, demo):
+    run = probe(tiny_whisper, None, "data.augment=[]")
+    assert not any(fold["validation"] for fold in run.folds)
+    origin = emotion.load(run).info.origin
+    assert len(origin.peaks) == len(demo) > len(emotion.load(run.path / "fold-0").info.origin.peaks)
+    assert run.predict(demo[0].audio) == emotion.load(run.path / "final").predict(demo[0].audio)
+    alone = probe(tiny_whisper, None, "data.augment=[]", split="none")
+    assert not alone.scores and not list(alone.path.glob("fold-*"))
+    assert len(emotion.load(alone).info.origin.peaks) == len(demo)
 
 
 def test_test_labels_change_no_weight(tiny_whisper, demo):
@@ -57,6 +76,11 @@ def test_a_run_carries_encoders_from_folders(demo):
     shutil.rmtree("one"), shutil.rmtree("two"), shutil.move(run.path, "moved")
     np.testing.assert_array_equal(probabilities(emotion.load("moved").predict(demo[0].audio)), before)
     assert str(Path.cwd()) not in Path("moved/fold-0/model/model.json").read_text()
+    copies = list(Path("moved").glob("**/encoder-*/model.safetensors"))
+    assert len({file.stat().st_ino for file in copies}) == 2 < len(copies)  # each encoder is stored once
+    alone = emotion.load("moved/fold-0").predict(demo[0].audio)
+    shutil.move("moved/fold-0/model", "alone"), shutil.rmtree("moved")
+    assert emotion.load("alone").predict(demo[0].audio) == alone
 
 
 def test_other_encoders_replace_those_of_a_runs_config(tiny_whisper):
@@ -80,7 +104,7 @@ def test_fine_tuning_saves_only_what_changed(family, method, demo):
 
 def test_pca_is_fitted_on_the_training_side(tiny_whisper):
     _, data = build("restcn_fda", f"inputs.x=speech_encoder:{tiny_whisper}", "data.pca=12")
-    train, test = (data.batch(data.side(side))["x"] for side in ("train", "test"))
+    train, test = (data.batch(data.split(side))["x"] for side in ("train", "test"))
     assert train.shape[1] == 12 and train.mean(0).abs().max() < 1e-3 < test.mean(0).abs().max()
     torch.testing.assert_close(train.T.corrcoef(), torch.eye(12), atol=1e-2, rtol=0)
 
@@ -101,14 +125,15 @@ def test_enrolment(command, demo, demo_run):
         run.predict(own[0], enroll=write_manifest("a.csv", demo))
 
 
-def test_real_speech_in_bf16_and_fp32(real_data):
-    run = probe("openai/whisper-base", real_data / "emodb", "features.speech_encoder.precision=bf16", split="loso")
-    assert run.scores["ua"] >= 0.84
+def test_real_speech(real_data):
+    run = probe("openai/whisper-tiny", real_data / "emodb", split="loso")
+    assert run.scores["ua"] >= 0.8
     file = run.path / "fold-0/model/model.json"
     assert len(json.loads(file.read_text())["inputs"]["x"][0]["options"]["revision"]) == 40
-    other_corpus = sorted(real_data.glob("ravdess/*/*"))[::10]
-    tested = [real_data / f"emodb/wav/{key}.wav" for key in run.predictions.query("fold == 0").id]
-    half = emotion.load(file.parent).predict([*tested, *other_corpus])
-    file.write_text(file.read_text().replace('"bf16"', '"32"'))
-    full = emotion.load(file.parent).predict([*tested, *other_corpus])
-    assert half != full and np.mean([a["label"] == b["label"] for a, b in zip(half, full, strict=True)]) >= 0.98
+
+    clips, answers = sorted(real_data.glob("emodb/wav/*"))[:4], {}
+    record = file.read_text()
+    for precision in ("32", "bf16"):  # few clips: without the instructions for it, bf16 is very slow
+        file.write_text(record.replace('"auto"', f'"{precision}"'))
+        answers[precision] = probabilities(emotion.load(file.parent).predict(clips))
+    assert 0 < np.abs(answers["32"] - answers["bf16"]).max() < 0.05

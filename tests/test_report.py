@@ -1,13 +1,10 @@
-import shutil
 from dataclasses import replace
 
 import pytest
-from helpers import write_manifest
-from playwright.sync_api import sync_playwright
+from helpers import CHROMIUM, chromium, write_manifest
 
 import emotion
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 NAMES = {"angry": "生气", "happy": "<script>document.title='run'</script>", "neutral": "=1+1", "sad": '"><img src=x>'}
 
 
@@ -41,13 +38,12 @@ def test_each_kind_of_model_has_its_parts(kind, parts, request):
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def test_it_shows_in_a_browser(odd_run):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-background-networking"])
-        page, requests = browser.new_page(viewport={"width": 390, "height": 800}), []
+    with chromium() as page:
+        requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(url := (odd_run.path / "report.html").as_uri())
         assert requests == [url] and page.title().startswith("restcn_fda")
         assert page.locator(".confusion tr:first-child th").all_inner_texts()[1:] == odd_run.summary["labels"]
         assert page.locator("tr.strong td").nth(1).inner_text() == f"{100 * odd_run.scores['ua']:.1f}"
-        assert [chart.bounding_box()["height"] > 150 for chart in page.locator("svg").all()] == [True] * 4
+        assert [chart.bounding_box()["height"] > 150 for chart in page.locator("svg").all()] == [True] * 6
         assert page.evaluate("document.documentElement.scrollWidth") <= 390

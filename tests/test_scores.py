@@ -21,7 +21,7 @@ def test_scores_agree_with_scikit_learn(labels, present, seed):
         {
             "ua": metrics.balanced_accuracy_score(truth, guess),
             "wa": metrics.accuracy_score(truth, guess),
-            "f1": metrics.f1_score(truth, guess, average="macro"),
+            "f1": metrics.f1_score(truth, guess, average="macro", labels=range(present)),
             "auc": np.mean([metrics.roc_auc_score(truth == k, probabilities[:, k]) for k in range(present)]),
             "ece": float(multiclass_calibration_error(probabilities, torch.tensor(truth), labels, n_bins=10)),
         },

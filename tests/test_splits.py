@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from emotion import EmotionError
+from emotion.config.options import DataOptions
 from emotion.corpora.base import Corpus
 from emotion.data.protocol import describe
 from emotion.data.splits import default_split, make_folds
-from emotion.options import DataOptions
 from emotion.utterance import Utterance
 
 
@@ -88,6 +88,8 @@ def test_fold_files():
     Path("f.csv").write_text("Speaker;Fold\n" + "".join(f"{s:02};{s}\n" for s in range(12)))
     assert split(utterances, "f.csv") == split(utterances, "loso")
     Path("f.csv").write_text("speaker,fold\n" + "".join(f"{s},{s}\n" for s in range(12)))
+    assert split(utterances, "f.csv") == split(utterances, "loso")
+    Path("f.csv").write_text("actor,fold\n" + "".join(f"{s},{s}\n" for s in range(1, 12)))
     with pytest.raises(EmotionError, match="no fold for the speaker 00"):
         split(utterances, "f.csv")
 
@@ -105,11 +107,22 @@ def test_a_given_split_that_parts_twins_says_so():
     assert "00-00, 00-01" in described["notes"][0]
 
 
+def default(utterances, **twins):
+    return default_split(Corpus("c", utterances), {u.id: u.id for u in utterances} | twins)
+
+
+def test_the_datas_own_split_is_the_default_unless_it_leaks():
+    by_speaker = [replace(u, subset="test" if u.speaker == "00" else "train") for u in corpus()]
+    by_take = [replace(u, subset="test" if u.id.endswith("00") else "train") for u in corpus()]
+    assert default(by_speaker) == default([replace(u, speaker=None) for u in by_take]) == ("official", None)
+    for utterances, twins, cause in [(by_take, {}, "speakers in both"), (by_speaker, {"01-00": "00-00"}, "copies")]:
+        name, reason = default(utterances, **twins)
+        assert name == "speaker" and cause in reason
+
+
 def test_defaults_and_what_they_claim():
     nameless = [replace(u, speaker=None) for u in corpus()]
-    defaults = [default_split(Corpus("c", us)) for us in (corpus(), corpus(speakers=1), nameless)]
-    assert defaults == ["speaker", "random", "random"]
-    assert default_split(Corpus("c", [replace(nameless[0], subset=side) for side in ("train", "test")])) == "official"
+    assert [default(us)[0] for us in (corpus(), corpus(speakers=1), nameless)] == ["speaker", "random", "random"]
     ids = {u.id: u.id for u in nameless}
     assert claims(nameless, "random", ids)["speakers_heard"] is None
     assert claims(corpus(), "loso", ids)["speakers_heard"] is False

@@ -13,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from wandb.proto.wandb_internal_pb2 import Record
 
 import emotion
+from emotion.training.search import Search
 
 SWEEPS = sorted(Path(__file__).parents[1].glob("configs/sweeps/*.yaml"))
 BLOCK = 32768
@@ -53,7 +54,7 @@ def test_one_run_holds_all_folds():
 
 
 @pytest.mark.parametrize("path", SWEEPS, ids=lambda path: path.stem)
-def test_a_trial_of_each_sweep_logs_its_objective(path, monkeypatch, tiny_whisper, tiny_bert):
+def test_a_trial_of_each_sweep_logs_its_objective(path, monkeypatch, command, tiny_whisper, tiny_bert):
     sweep, chance = yaml.safe_load(path.read_text()), random.Random(0)
 
     def draw():
@@ -77,10 +78,14 @@ def test_a_trial_of_each_sweep_logs_its_objective(path, monkeypatch, tiny_whispe
     }
     assert sweep["command"][:4] == ["${env}", "${interpreter}", "-m", "${program}"] and sweep["program"] == "emotion"
     words = [*sweep["command"][4:-2], "demo", *options, "--split=holdout", "train.epochs=1", *small.get(path.stem, [])]
-    finished(cli_process(*words))
+    try:
+        assert command(*words, "data.inner_folds=2", "data.augment=[]")[0] == 0
+    finally:
+        wandb.teardown()
     (run,) = Path("runs").glob("*-trial7")
     side, score = sweep["metric"]["name"].split("/")
-    assert side == "validation" and logged()[f"{side}/{score}"] == emotion.Run(run).summary[side][score]
+    assert side == "validation" and f"test/{score}" not in logged() and Search.read(path).metric == score
+    assert logged()[f"{side}/{score}"] == emotion.Run(run).summary[side][score]
 
 
 def test_an_agents_values_arrive_in_either_form(command):

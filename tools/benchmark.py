@@ -10,12 +10,16 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
+import load
 import recordings
+import yaml
 from results import Row, publish
 from timing import Stopwatch, Timing
 
@@ -38,6 +42,7 @@ EVERY_MODEL = {
 class Benchmarks:
     data: Path
     peer: Path
+    release: Path | None
     scratch: Path
 
     def __post_init__(self) -> None:
@@ -82,25 +87,67 @@ class Benchmarks:
         for model in PLAIN_EPOCHS:
             yield {"model": f"`{model}`"} | self._fit(model, "emodb", "--split=random").cells()
 
-    def first_prediction(self) -> Iterator[Row]:
-        def best(*command: object) -> Timing:
-            return min(self._time(sys.executable, *command) for _ in range(3))
+    def deployment(self) -> Iterator[Row]:
+        if self.release is None:
+            sys.exit("This table needs --release, a checkout of the release to compare with.")
+        some = recordings.some(self.data / "ravdess", self.scratch / "some.csv", 40)
+        release = ["env", f"PYTHONPATH={self.release}", sys.executable]
+        self._time(*release, "-m", "emotion", "fit", "--model=speech_probe", "--data", some, "--out=released")
+        self._fit("speech_probe", some)
+        self._time.emotion("export", "run", "--out=run.onnx")
+        systems = {
+            "release 0.1.0": (release, "released"),
+            "a run": ([sys.executable], "run"),
+            "its exported file": ([sys.executable], "run.onnx"),
+            "`ready`": ([sys.executable], "ready"),
+        }
+        clip, rows = sorted(self.data.glob("ravdess/*/*"))[1], list[Row]()
+        for title, (python, model) in systems.items():
+            first = min(self._time(*python, "-m", "emotion", "predict", model, clip, cache="kept") for _ in range(5))
+            rate = self._rate(python, model)
+            rows.append({"model": title, "seconds": round(first.seconds, 2), "MB": round(1000 * first.gigabytes)})
+            rows[-1]["times sooner"] = round(rows[0]["seconds"] / first.seconds, 1)
+            rows[-1]["clips/s"] = round(rate, 1)
+            rows[-1] |= {"times faster": round(rate / rows[0]["clips/s"], 2), "hours": round(1e6 / rate / 3600, 1)}
+        return iter(rows)
 
-        yield {"process": "`import pytorch_lightning`"} | best("-c", "import pytorch_lightning").cells()
-        floor = best("-c", "import gc; gc.disable(); import pytorch_lightning; gc.freeze()")
-        yield {"process": "the same without garbage collection, as ours does"} | floor.cells()
-        for model in ("restcn_fda", "speech_probe"):
-            self._fit(model, recordings.some(self.data / "emodb", self.scratch / "some.csv", 40))
-            timing = best("-m", "emotion", "predict", "run", next(self.data.glob("ravdess/*/*")))
-            beyond = {"beyond that": round(timing.seconds - floor.seconds, 1)}
-            yield {"process": f"`emotion predict`, `{model}`"} | timing.cells() | beyond
+    def _rate(self, python: list[str], model: str) -> float:
+        script = "import emotion, sys, time; model, files = emotion.load(sys.argv[1]), sys.argv[2:]; "
+        script += "model.predict(files[:4]); started = time.perf_counter(); model.predict(files); "
+        script += "print(len(files) / (time.perf_counter() - started))"
+        return float(self._time(*python, "-c", script, model, *self._clips(), cache="kept").output.split()[-1])
+
+    def _clips(self) -> list[Path]:
+        return sorted(self.data.glob("ravdess/*/*"))[::3]
+
+    def server(self) -> Iterator[Row]:
+        good, command_rate = [clip.read_bytes() for clip in self._clips()], self._rate([sys.executable], "ready")
+        with load.server() as (process, address):
+            load.post_all(address, good[:16])
+            started = time.perf_counter()
+            load.post_all(address, good)
+            share = len(good) / (time.perf_counter() - started) / command_rate
+            yield {"measure": "Clips a second from 16 clients, in % of the command's", "value": round(100 * share)}
+
+            delays = [load.live_delay(address, clip) for clip in self._clips()[::24]]
+            yield {"measure": "Seconds to a live answer, in the median", "value": round(median(delays), 2)}
+            yield {"measure": "The same, at worst", "value": round(max(delays), 2)}
+
+            bad = [b"no audio", good[0][: len(good[0]) // 2], b"RIFF" + bytes(999), b"#EXTM3U\n"]
+            bodies = [good[n % len(good)] if n % 10 else bad[n // 10 % len(bad)] for n in range(1000)]
+            expected, wrong, sizes = [200 if n % 10 else 422 for n in range(1000)], 0, []
+            for _ in range(10):
+                wrong += sum(a != b for a, b in zip(load.post_all(address, bodies), expected, strict=True))
+                sizes.append(round(process.memory_info().rss / 1e6))
+            yield {"measure": "Of 10,000 requests, a tenth bad: those lost or wrongly answered", "value": wrong}
+            yield {"measure": "MB after 1,000, 5,000 and all of them", "value": f"{sizes[0]}, {sizes[4]}, {sizes[-1]}"}
 
     def models(self) -> Iterator[Row]:
         small = recordings.some(self.data / "stem-e2va", self.scratch / "some.csv", 60)
         long = recordings.long(self.data / "ravdess", self.scratch / "long.wav", minutes=5)
         for model, options in [*EVERY_MODEL.items(), ("bi_mgan", "")]:
             for size, corpus in ((60, small), (325, self.data / "stem-e2va")):
-                inputs = [self.data / "ravdess", long] * (size == 325)
+                inputs = [self.data / "ravdess", long] if size == 325 else []
                 yield {"model": f"`{model}`", "clips": size} | self._calls("model", model, options, corpus, *inputs)
 
     def extraction(self) -> Iterator[Row]:
@@ -171,7 +218,7 @@ class Benchmarks:
             "UA": round(100 * float(theirs.output.split()[-1]), 1),
         } | theirs.cells()
         ratio = {"times faster": round(theirs.seconds / ours.seconds, 1)}
-        yield {"system": f"`{model}`" + f", {title}" * bool(options), "UA": self._ua()} | ours.cells() | ratio
+        yield {"system": f"`{model}`, {title}" if options else f"`{model}`", "UA": self._ua()} | ours.cells() | ratio
 
     def nkululeko(self) -> Iterator[Row]:
         return self._against_nkululeko("whisper-base", "whisper-base", "speech_probe", BASE)
@@ -193,10 +240,19 @@ class Benchmarks:
 
     def plain(self) -> Iterator[Row]:
         for model, epochs in PLAIN_EPOCHS.items():
-            ours = self._fit(model, "emodb", "--split=random", f"train.epochs={epochs}", "data.augment=[crop]")
-            plain = self._time(sys.executable, RIVALS / "plain.py", "run")
-            ratio = {"times faster": round(plain.seconds / ours.seconds, 1)}
-            yield {"model": f"`{model}`", "epochs": epochs} | plain.cells("plain, ") | ours.cells("ours, ") | ratio
+            yield self._against_plain(model, f"train.epochs={epochs}")
+
+    def gpu_plain(self) -> Iterator[Row]:
+        yield self._against_plain("fbank_cnn")
+        yield self._against_plain("cnn_blstm_mda")
+        yield self._against_plain("fcn_lstm", "model.weights=random")  # it costs the same, with no download
+
+    def _against_plain(self, model: str, *options: str) -> Row:
+        ours = self._fit(model, "emodb", "--split=random", "data.augment=[crop]", *options)
+        plain = self._time(sys.executable, RIVALS / "plain.py", "run")
+        epochs = yaml.safe_load((self.scratch / "run/config.yaml").read_bytes())["train"]["epochs"]
+        ratio = {"times faster": round(plain.seconds / ours.seconds, 1)}
+        return {"model": f"`{model}`", "epochs": epochs} | plain.cells("plain, ") | ours.cells("ours, ") | ratio
 
 
 def main() -> None:
@@ -206,9 +262,10 @@ def main() -> None:
     )
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--peer", type=Path, default=Path("runs/peer-venv"), help="where the peer's venv goes")
+    parser.add_argument("--release", type=lambda name: Path(name).absolute(), help="a checkout of release 0.1.0")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        benchmarks = Benchmarks(arguments.data.absolute(), arguments.peer.absolute(), Path(scratch))
+        benchmarks = Benchmarks(arguments.data.absolute(), arguments.peer.absolute(), arguments.release, Path(scratch))
         for name in arguments.tables:
             publish(name, list(getattr(benchmarks, name)()))
 

@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 
 import emotion
-from emotion.layers import build_feature
+from emotion.features.base import build_feature
 
 
 def seconds(call: Callable[[], object], digits: int = 1) -> float:
@@ -20,7 +20,7 @@ def seconds(call: Callable[[], object], digits: int = 1) -> float:
 
 
 def model(name: str, options: str, corpus: str, clips: str = "", long: str = "") -> dict:
-    from emotion.report import render
+    from emotion.evaluation.report import render
 
     def fit(epochs: int) -> emotion.Run:
         settings = [*options.split(), f"train.epochs={epochs}"]

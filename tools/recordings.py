@@ -7,9 +7,9 @@ import numpy as np
 import soundfile
 
 import emotion
-from emotion.audio import SAMPLE_RATE
-from emotion.perturbation import Perturbation
-from emotion.tables import to_csv
+from emotion.media.audio import SAMPLE_RATE
+from emotion.media.perturbation import Perturbation
+from emotion.storage.tables import to_csv
 
 
 def some(corpus: Path, manifest: Path, count: int) -> Path:
@@ -37,11 +37,9 @@ def copies(corpus: Path, folder: Path, times: int) -> Path:
         samples = emotion.load_audio(u)
         for number in range(times):
             speed = 1 + (number - times // 2) / 100
-            soundfile.write(
-                folder / (name := f"{u.id}-{number}-of-{times}.wav"),
-                Perturbation(speed).apply(samples, SAMPLE_RATE),
-                SAMPLE_RATE,
-            )
+            name = f"{u.id}-{number}-of-{times}.wav"
+            soundfile.write(folder / name, Perturbation(speed).apply(samples, SAMPLE_RATE), SAMPLE_RATE)
             rows.append([name, u.label, u.speaker])
-    (manifest := folder / f"{times}.csv").write_text(to_csv(rows), "utf-8")
+    manifest = folder / f"{times}.csv"
+    manifest.write_text(to_csv(rows), "utf-8")
     return manifest

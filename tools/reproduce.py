@@ -2,29 +2,40 @@
 
     python tools/reproduce.py losses attention --data CORPORA [key=value ...]
 
-CORPORA holds emodb/, ravdess/, stem-e2va/, ch-sims/, ravdess-folds.csv and ravdess-action-units.csv.
+docs/results.md says what CORPORA holds.
 Options go to every run. Runs are kept under runs/, so tables share them and an interrupted table carries on.
 """
 
 import argparse
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, permutations, product
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean, median, stdev
 
+import copies
+import labelling
 import numpy as np
-import torch
+import ready_scores
+import robustness
 from results import Row, publish
 from simulation import DESIGNS, simulate
 
 import emotion
-from emotion.features.store import FeatureStore
+from emotion.config.overrides import flatten
 
 PAPERS = Path(__file__).parents[1] / "configs/papers"
 MODALITIES = ("text", "audio", "face")
+SOUNDS = "esc-10/manifest.csv"
+NEW_SPEAKERS = {"emodb": "loso", "ravdess": "ravdess-folds.csv"}
 TITLES = {"ravdess": "RAVDESS", "emodb": "EMO-DB", "stem-e2va": "STEM-E2VA"}
+UNTUNED_SEEDS = (101, 102, 103)  # of splits on which no default was chosen
+PROTOCOLS = [  # model, corpus, folds, score, and the published figure
+    ("restcn_fda", "emodb", 5, "wa", 80.16),
+    ("restcn_fda", "ravdess", 5, "wa", 66.55),
+    ("timnet", "emodb", 10, "wa", 90.28),
+]
 
 
 def percent(scores: dict, *names: str, prefix: str = "") -> Row:
@@ -57,6 +68,31 @@ class Tables:
         """Two folds and few epochs, so that a table of ablations takes minutes."""
         run = self._fit(model, "emodb", "random", f"train.epochs={epochs} {options}", folds=2)
         return percent(run.scores, "wa", "ua")
+
+    def _over_split_seeds(self, model: str, corpus: str, split: str, folds: int, score: str) -> tuple[float, str]:
+        """Return the mean score, and each seed's as text."""
+        runs = [self._fit(model, corpus, split, f"data.split_seed={seed}", folds=folds) for seed in UNTUNED_SEEDS]
+        scores = [100 * run.scores[score] for run in runs]
+        return round(fmean(scores), 1), ", ".join(f"{value:.1f}" for value in scores)
+
+    def papers(self) -> Iterator[Row]:
+        for model, corpus, folds, score, published in PROTOCOLS:
+            mean, each = self._over_split_seeds(model, corpus, "random", folds, score)
+            row = {"model": f"`{model}`", "protocol": f"{TITLES[corpus]}, {folds} random folds, {score.upper()}"}
+            yield row | {"published": published, "ours": mean, "by split seed": each}
+
+    def init(self) -> Iterator[Row]:
+        for model, options in {"restcn_fda": "", "fbank_cnn": "data.augment=[frequency_mask] train.epochs=15"}.items():
+            first = self._fit(model, "crema-d/manifest.csv", "none", f"data.skip_unusable=true {options}")
+            for corpus, split in NEW_SPEAKERS.items():
+                alone, started = (self._fit(model, corpus, split, options, init=own) for own in (None, first.path))
+                yield (
+                    {"model": f"`{model}`", "corpus": TITLES[corpus]}
+                    | percent(alone.summary["baselines"]["linear"], "ua", prefix="linear ")
+                    | percent(alone.scores, "ua", prefix="from scratch, ")
+                    | percent(started.scores, "ua", prefix="from CREMA-D, ")
+                    | {"p": round(emotion.compare(alone, started)[1]["p"], 3)}
+                )
 
     def restcn_fda(self) -> Iterator[Row]:
         for corpus, title in TITLES.items():
@@ -119,17 +155,48 @@ class Tables:
     def speech_probe(self) -> Iterator[Row]:
         systems = {
             "whisper-small, the default": "",
-            "the same with enrolment": "data.enroll=true",
-            "whisper-base": "model.encoders=[openai/whisper-base]",
-            "whisper-small + wav2vec2-base-960h": "model.encoders=[openai/whisper-small,facebook/wav2vec2-base-960h]",
+            "not from the ready model": "model.from_ready=false",
+            "with enrolment": "data.enroll=true",
+            "w2v-bert-2.0": "model.encoders=[facebook/w2v-bert-2.0]",
         }
+        corpora = {"RAVDESS": ("ravdess", "ravdess-folds.csv"), "EMO-DB": ("emodb", "loso")}
+        corpora["EMOVO"] = ("emovo/manifest.csv", "loso")
         for name, options in systems.items():
-            row: Row = {"encoders": name}
-            for corpus, split in (("ravdess", "ravdess-folds.csv"), ("emodb", "loso")):
+            row: Row = {"encoder": name}
+            for title, (corpus, split) in corpora.items():
                 summary = self._fit("speech_probe", corpus, split, options).summary
-                row |= percent(summary["scores"], "ua", "wa", prefix=f"{TITLES[corpus]} ")
-                row |= percent(summary["validation"], "ua", prefix=f"{TITLES[corpus]} validation ")
+                row |= percent(summary["scores"], "ua", prefix=f"{title} ")
+                row |= percent(summary["validation"], "ua", prefix=f"{title} validation ")
             yield row
+
+    def encoders(self) -> Iterator[Row]:
+        for name in (
+            "openai/whisper-base",
+            "openai/whisper-small",
+            "facebook/w2v-bert-2.0",
+            "openai/whisper-large-v3-turbo",
+        ):
+            row: Row = {"encoder": name}
+            options = f"model.encoders=[{name}] data.augment=[] model.from_ready=false"
+            for title, corpus, split in (
+                ("RAVDESS", "ravdess", "ravdess-folds.csv"),
+                ("EMOVO", "emovo/manifest.csv", "loso"),
+            ):
+                row |= percent(self._fit("speech_probe", corpus, split, options).scores, "ua", prefix=f"{title} ")
+            yield row
+
+    def int8(self) -> Iterator[Row]:
+        run = self._fit("speech_probe", "ravdess", "ravdess-folds.csv")
+        yield {"`speech_probe`": "as it was trained"} | percent(run.scores, "ua")
+        utterances = {u.id: u for u in emotion.read_corpus(self.data / "ravdess").utterances}
+        truth, answers = [], []
+        for number, fold in enumerate(run.folds):
+            file = emotion.export(run.path / f"fold-{number}", "runs/fold.onnx", overwrite=True)
+            answers += emotion.load(file).predict([utterances[key].audio for key in fold["test"]])
+            truth += [utterances[key].label for key in fold["test"]]
+        yield {"`speech_probe`": "each fold exported", "UA": robustness.unweighted_accuracy(truth, answers)}
+        run = self._fit("speech_probe", "ravdess", "ravdess-folds.csv", "features.speech_encoder.precision=int8")
+        yield {"`speech_probe`": "trained and tested in int8"} | percent(run.scores, "ua")
 
     def tuning(self) -> Iterator[Row]:
         systems = {
@@ -157,21 +224,14 @@ class Tables:
             "5 at random": lambda clips: random.Random(clips[0].id).sample(clips, 5),
             "the 4 neutral ones": lambda clips: [clip for clip in clips if clip.label == "neutral"],
         }
-        models = [emotion.load(run.path / fold["folder"]).models[0] for fold in run.summary["folds"]]
-        task = models[0].model.task
         for name, choose in choices.items():
-            predictions, truth = [], []
+            truth, answers = [], []
             for speaker, fold in tested.groupby("speaker").fold.first().items():
                 clips = [u for u in utterances if u.speaker == speaker]
-                enrolment = FeatureStore(choose(clips))  # not `predict`, which would encode every clip again
-                store = FeatureStore(clips, enrolment=enrolment)
-                for each in (enrolment, store):
-                    each.extract(models[fold].inputs.features[0], range(len(each.utterances)))
-                predictions.append(models[fold].predict(store, range(len(clips))))
-                truth.append(task.truth(task.targets(clips)))
-            yield {"enrolment clips": name} | percent(
-                task.scores(task.columns(torch.cat(predictions), torch.cat(truth))), "ua"
-            )
+                model = emotion.load(run.path / f"fold-{fold}")
+                answers += model.predict([u.audio for u in clips], enroll=[u.audio for u in choose(clips)])
+                truth += [u.label for u in clips]
+            yield {"enrolment clips": name, "UA": robustness.unweighted_accuracy(truth, answers)}
 
     def spectrogram_models(self) -> Iterator[Row]:
         for model in ("fbank_cnn", "cnn_blstm_mda", "fcn_lstm"):
@@ -269,9 +329,11 @@ class Tables:
         yield {"model": "`timnet`"} | self._both_splits("timnet", "emodb")
 
     def cross_corpus(self) -> Iterator[Row]:
-        for model in ("speech_probe", "restcn_fda"):
+        for model, options in {"speech_probe": "model.from_ready=false", "restcn_fda": ""}.items():
             for source, target in permutations(["emodb", "ravdess"]):
-                summary = emotion.evaluate(self._fit(model, source, "speaker"), self.data / target).summary
+                summary = emotion.evaluate(
+                    self._fit(model, source, NEW_SPEAKERS[source], options), self.data / target
+                ).summary
                 row = {
                     "model": f"`{model}`",
                     "trained on": TITLES[source],
@@ -284,6 +346,89 @@ class Tables:
                     | {"95% of UA": "{:.1%} to {:.1%}".format(*summary["intervals"]["ua"]).replace("%", "")}
                 )
 
+    def copies(self) -> Iterator[Row]:
+        for title, corpus in {"EMO-DB": "emodb", "CREMA-D": "crema-d/manifest.csv"}.items():
+            yield {"corpus": title} | copies.measure(self.data / corpus)
+
+    def robustness(self) -> Iterator[Row]:
+        changes = {"clean": lambda x, random: x} | robustness.HARMLESS | robustness.harmful(self.data / SOUNDS)
+        rows: dict[str, Row] = {name: {"change": name} for name in changes}
+        for model, (corpus, split) in product(["speech_probe", "restcn_fda"], NEW_SPEAKERS.items()):
+            run = self._fit(model, corpus, split)
+            for name, change in changes.items():
+                rows[name][f"`{model}`, {TITLES[corpus]}"] = robustness.accuracy_under(change, run, self.data / corpus)
+        return iter(rows.values())
+
+    def detector(self) -> Iterator[Row]:
+        model = emotion.load(self._fit("restcn_fda", "emodb", "loso").path / "fold-0")
+        sounds = emotion.read_corpus(self.data / SOUNDS).utterances
+        for title, folds in (("1 to 3, which it was tuned on", "123"), ("4 and 5", "45")):
+            answered = robustness.share_answered(model, [u.audio for u in sounds if u.id[0] in folds])
+            yield {"error": f"An emotion for a sound of ESC-10, folds {title}", "%": round(100 * answered, 1)}
+        for title, corpus in {"EMO-DB": "emodb", "RAVDESS": "ravdess", "CREMA-D": "crema-d/manifest.csv"}.items():
+            answered = robustness.share_answered(
+                model, [u.audio for u in emotion.read_corpus(self.data / corpus).utterances]
+            )
+            yield {"error": f"No speech found in a clip of {title}", "%": round(100 * (1 - answered), 2)}
+        frames = robustness.disagreement(model, self.data / "samples/conversation")
+        yield {"error": "A frame of a meeting in which a timeline and its RTTM disagree", "%": round(100 * frames, 1)}
+
+    def ready(self) -> Iterator[Row]:
+        return ready_scores.on_new_corpora(self.data)
+
+    def ready_conditions(self) -> Iterator[Row]:
+        return ready_scores.under_conditions(self.data)
+
+    def ready_choices(self) -> Iterator[Row]:
+        return ready_scores.while_choosing(self.data)
+
+    def ready_talk(self) -> Iterator[Row]:
+        return ready_scores.on_ordinary_talk(self.data)
+
+    def few_clips(self) -> Iterator[Row]:
+        return ready_scores.from_few_clips(self.data)
+
+    def doubtful(self) -> Iterator[Row]:
+        for seed in range(3):
+            found = labelling.planted_found(self.data / "ravdess", self.data / "ravdess-folds.csv", seed)
+            yield {"seed": seed, "found in the first tenth, %": round(100 * found, 1)}
+
+    def suggestions(self) -> Iterator[Row]:
+        for title, corpus in {"RAVDESS": "ravdess", "EMOVO": "emovo/manifest.csv"}.items():
+            yield {"corpus": title} | labelling.savings(self.data / corpus)
+
+    def explanations(self) -> Iterator[Row]:
+        utterances = emotion.read_corpus(self.data / "ravdess").utterances
+        for model in ("speech_probe", "restcn_fda"):
+            run = self._fit(model, "ravdess", "ravdess-folds.csv")
+            tested = [u for u in utterances if u.id in run.folds[0]["test"]][::5]
+            yield {"model": f"`{model}`"} | labelling.masking(emotion.load(run.path / "fold-0"), tested)
+
+    def votes(self) -> Iterator[Row]:
+        table = str(self.data / "crema-d/tabulatedVotes.csv")
+        corpus = emotion.read_corpus(emotion.DataOptions(str(self.data / "crema-d/audio"), votes=table))
+        corpus = replace(corpus, utterances=[u for u in corpus.utterances if int(u.speaker) <= 1030])
+        options = ["data.augment=[]", "model.from_ready=false", "data.skip_unusable=true", *self.options]
+        majority = replace(corpus, utterances=[replace(u, votes={}) for u in corpus.utterances])
+        for title, data in {"the majority": majority, "the votes' shares": corpus}.items():
+            summary = emotion.fit("speech_probe", data, split="speaker", options=options).summary
+            yield {"answers": f"`speech_probe`, trained on {title}"} | percent(summary["scores"], "ua", "wa")
+        yield {"answers": "one rater, against the others"} | percent(summary["raters"], "ua", "wa")
+
+    def sweeps(self) -> Iterator[Row]:
+        """Only for this table, every trial is tested too."""
+        for corpus, seed in product(["emodb", "ravdess"], range(2)):
+            shared = f"data.split_seed={seed} data.holdout=0.3 data.augment=[] train.epochs=20"
+            file, out = PAPERS.with_name("sweeps") / "restcn_fda.yaml", f"runs/sweep-{corpus}-{seed}"
+            trials, _, winner = emotion.sweep(file, self.data / corpus, out=out, trials=12, options=shared.split())
+            options = [flatten(shared.split()) | trial["options"] for trial in trials]
+            tests = [emotion.fit("restcn_fda", self.data / corpus, split="holdout", options=own) for own in options]
+            yield (
+                {"corpus": TITLES[corpus], "split seed": seed, "winner, validation": round(100 * trials[0]["score"], 1)}
+                | percent(winner.scores, "ua", prefix="winner, test ")
+                | {"median trial, test UA": round(100 * median(run.scores["ua"] for run in tests), 1)}
+            )
+
     def calibration(self) -> Iterator[Row]:
         for model in ("speech_probe", "restcn_fda"):
             scores = self._fit(model, "ravdess", "ravdess-folds.csv").scores
@@ -295,9 +440,7 @@ class Tables:
             yield {"speakers": speakers, "clips of each": clips, "covered": covered, "called different": differ}
 
     def joined_clips(self) -> Iterator[Row]:
-        for model, (corpus, split) in product(
-            ["speech_probe", "restcn_fda"], [("ravdess", "ravdess-folds.csv"), ("emodb", "speaker")]
-        ):
+        for model, (corpus, split) in product(["speech_probe", "restcn_fda"], NEW_SPEAKERS.items()):
             run = self._fit(model, corpus, split)
             alone = run.predictions.query("fold == 0").set_index("id").prediction
             clips = {

@@ -1,4 +1,4 @@
-"""Measured figures as data in docs/results/, and the tables that docs/results.md shows of them."""
+"""Measured figures as data in docs/results/, and the tables that the manual shows of them."""
 
 import json
 import os
@@ -8,24 +8,27 @@ from importlib.metadata import version
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
+PAGES = [DOCS / "results.md", DOCS / "ready.md"]
 
 Row = dict[str, str | float | None]
 
 
 def publish(name: str, rows: list[Row]) -> None:
     """Store a table, and put it between its markers in the page."""
-    record = {"hardware": hardware(), "torch": version("torch"), "rows": rows}
+    record = {"hardware": hardware(), "emotion": version("emotion"), "torch": version("torch"), "rows": rows}
     (DOCS / "results" / f"{name}.json").write_text(json.dumps(record, indent=1, ensure_ascii=False) + "\n", "utf-8")
     print(markdown(rows), flush=True)
-    page = DOCS / "results.md"
-    page.write_text(filled(page.read_text("utf-8")), "utf-8")
+    for page in PAGES:
+        page.write_text(filled(page.read_text("utf-8")), "utf-8")
 
 
 def filled(page: str) -> str:
     def table(match: re.Match[str]) -> str:
         file = DOCS / "results" / f"{match[1]}.json"
         record = json.loads(file.read_bytes()) if file.exists() else None
-        body = f"{markdown(record['rows'])}\n<sub>`{match[1]}`; {record['hardware']}</sub>\n" if record else ""
+        body = ""
+        if record:
+            body = f"{markdown(record['rows'])}\n<sub>`{match[1]}`; {record['emotion']}; {record['hardware']}</sub>\n"
         return f"<!-- {match[1]} -->\n{body}<!-- end -->"
 
     return re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", table, page, flags=re.DOTALL)
@@ -40,8 +43,8 @@ def markdown(rows: list[Row]) -> str:
 def hardware() -> str:
     import torch
 
-    from emotion.hardware import has_fast_bf16
+    from emotion.devices.hardware import CPU, has_fast_bf16
 
     processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
     gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
-    return f"{processor}, {os.cpu_count()} cores, {'with' if has_fast_bf16('cpu') else 'no'} bf16{gpu}"
+    return f"{processor}, {os.cpu_count()} cores, {'with' if has_fast_bf16(CPU) else 'no'} bf16{gpu}"

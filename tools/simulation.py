@@ -22,7 +22,7 @@ class Accuracy(Classification):
 def made_up(random: np.random.Generator, skill: np.ndarray, clips: int) -> dict:
     """Each speaker's clips are right with that speaker's own chance. With one clip each, speakers are unknown."""
     speakers = np.repeat(np.arange(len(skill)), clips)
-    names = [f"s{number}" * (clips > 1) for number in speakers]
+    names = [f"s{number}" if clips > 1 else "" for number in speakers]
     right = random.random(len(names)) < skill[speakers]
     return {"id": list(map(str, range(len(names)))), "speaker": names, "right": right}
 

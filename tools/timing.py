@@ -47,7 +47,7 @@ class Stopwatch:
                 with suppress(psutil.Error):
                     memory = [p.memory_full_info() for p in (process, *process.children(recursive=True))]
                     peak = max(peak, sum(getattr(m, "pss", m.rss) for m in memory))
-                for _ in range(100):
+                for _ in range(100 if time.perf_counter() - started > 2 else 5):  # a short process is watched closely
                     if process.poll() is None:
                         time.sleep(0.005)
             seconds = time.perf_counter() - started

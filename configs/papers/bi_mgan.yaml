@@ -10,5 +10,6 @@ features:
   mfcc_stats:
     compress: false
 data:
+  raw_audio: true
   split: random
   folds: 5

@@ -12,6 +12,7 @@ model:
 features:
   mel: {n_mels: 40, n_fft: 256, frame: 256, hop: 128, window: hamming, preemphasis: 0.97, htk: false}
 data:
+  raw_audio: true
   split: random
   folds: 10
   augment: []

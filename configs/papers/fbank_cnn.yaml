@@ -9,6 +9,7 @@ model:
 features:
   mel: {n_mels: 40, n_fft: 512, frame: 400, hop: 160, window: hamming, preemphasis: 0}
 data:
+  raw_audio: true
   split: random
   augment: []
 train: {epochs: 200, batch_size: 32, lr: 0.001, weight_decay: 0, label_smoothing: 0, cosine: false}

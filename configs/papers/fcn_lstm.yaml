@@ -15,6 +15,7 @@ features:
   mel_deltas: {n_mels: 64, frame: 400, hop: 160, window: hamming, preemphasis: 0.97}
   mel_mfcc: {n_mels: 64, frame: 400, hop: 160, window: hamming, preemphasis: 0.97}
 data:
+  raw_audio: true
   split: random
   folds: 10
   augment: []

@@ -15,6 +15,8 @@ features:
   text_encoder: {encoder: hfl/chinese-bert-wwm, top_layers: 1}
   text_tokens: {encoder: hfl/chinese-bert-wwm}
   mfcc: {n_mfcc: 10, hop: 512}
+data:
+  raw_audio: true
 train:
   loss: l1
   lr: 0.002

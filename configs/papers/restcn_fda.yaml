@@ -12,8 +12,10 @@ model:
   block_dropout: 0.1
 features:
   mfcc_stats:
+    n_mfcc: 12
     compress: false
 data:
+  raw_audio: true
   split: random
   folds: 5
 train:

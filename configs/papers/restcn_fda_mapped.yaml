@@ -11,6 +11,7 @@ inputs:
   x: [mfcc_stats, mapped_articulatory]
 features:
   mfcc_stats:
+    n_mfcc: 12
     compress: false
 train:
   label_smoothing: 0

@@ -1,6 +1,6 @@
-# Put your data after --data, then: wandb sweep configs/sweeps/bi_mgan.yaml
+# Run it with `emotion sweep`, or put your data after --data and run `wandb sweep`.
 program: emotion
-command: ["${env}", "${interpreter}", -m, "${program}", fit, --model, bi_mgan, --data, PATH/TO/STEM-E2VA, "${args}"]
+command: ["${env}", "${interpreter}", -m, "${program}", fit, --model, bi_mgan, data.inner_folds=5, --data, PATH/TO/STEM-E2VA, "${args}"]
 method: bayes
 run_cap: 40
 metric: {name: validation/forward_mae, goal: minimize}

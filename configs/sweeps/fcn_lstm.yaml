@@ -1,6 +1,6 @@
-# Put your data after --data, then: wandb sweep configs/sweeps/fcn_lstm.yaml
+# Run it with `emotion sweep`, or put your data after --data and run `wandb sweep`.
 program: emotion
-command: ["${env}", "${interpreter}", -m, "${program}", fit, --model, fcn_lstm, --data, emodb, "${args}"]
+command: ["${env}", "${interpreter}", -m, "${program}", fit, --model, fcn_lstm, data.inner_folds=5, --data, emodb, "${args}"]
 method: bayes
 run_cap: 40
 metric: {name: validation/ua, goal: maximize}

@@ -1,7 +1,7 @@
-# Put your data after --data, then: wandb sweep configs/sweeps/lstm_mlp_fusion.yaml
+# Run it with `emotion sweep`, or put your data after --data and run `wandb sweep`.
 # For a corpus with labels, maximize validation/ua instead.
 program: emotion
-command: ["${env}", "${interpreter}", -m, "${program}", fit, --model, lstm_mlp_fusion, --data, PATH/TO/CH-SIMS, "${args}"]
+command: ["${env}", "${interpreter}", -m, "${program}", fit, --model, lstm_mlp_fusion, data.inner_folds=5, --data, PATH/TO/CH-SIMS, "${args}"]
 method: bayes
 run_cap: 40
 metric: {name: validation/mae, goal: minimize}

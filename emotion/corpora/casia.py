@@ -6,12 +6,13 @@ Copies come as `<speaker>/<emotion>/201.wav` or as `<emotion>/201-angry-<speaker
 import re
 from pathlib import Path
 
-from emotion.corpora.base import SUBSETS, Reader, file_ids
+from emotion.config.options import DataOptions
+from emotion.corpora.base import Reader, file_ids
 from emotion.errors import refuse
-from emotion.files import find_files
-from emotion.options import DataOptions
+from emotion.storage.files import find_files
 from emotion.utterance import AUDIO_SUFFIXES, Utterance
 
+SPEAKERS = ("liuchanhg", "liuchang", "wangzhe", "zhaoquanyin", "zhaozuoxiang")
 EMOTION = "(?P<emotion>angry|fear|happy|neutral|sad|surprise)"
 LAYOUTS = [
     re.compile(rf"(.*/)?(?P<speaker>[^/]+)/{EMOTION}/\d{{3}}", re.IGNORECASE),
@@ -22,8 +23,10 @@ LAYOUTS = [
 class Casia(Reader):
     def recognises(self, path: Path) -> bool:
         names = list(_names(path).values())
-        # train/angry/001.wav fits the first layout too, but is a user's own corpus.
-        return bool(names) and all(name and name["speaker"].lower() not in SUBSETS for name in names)
+        # A user's own train/angry/001.wav fits the first layout too.
+        return bool(names) and all(
+            name and (name.re is LAYOUTS[1] or name["speaker"].lower() in SPEAKERS) for name in names
+        )
 
     def read(self, path: Path, options: DataOptions) -> list[Utterance]:
         names = _names(path)

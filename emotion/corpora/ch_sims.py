@@ -6,10 +6,11 @@ and MOSEI in the same layout.
 
 from pathlib import Path
 
-from emotion.corpora.base import SUBSETS, Reader
+from emotion.config.options import DataOptions
+from emotion.corpora.base import Reader
+from emotion.corpora.names import SUBSETS
 from emotion.errors import EmotionError, refuse
-from emotion.options import DataOptions
-from emotion.tables import Table, read_table, to_number
+from emotion.storage.tables import Table, read_table, to_number
 from emotion.utterance import Utterance
 
 HEADER = ("video_id", "clip_id", "text", "label", "label_T", "label_A", "label_V", "annotation", "mode")
@@ -32,9 +33,10 @@ class ChSims(Reader):
     def read(self, path: Path, options: DataOptions) -> list[Utterance]:
         raw, utterances, problems = (path if path.is_dir() else path.parent) / "Raw", [], []
         for number, row in _table(path, options.encoding).rows.items():
+            score = to_number(row.get("label", ""))
             if not row.keys() >= NEEDED:
                 problems.append(f"row {number}: no {' and no '.join(sorted(NEEDED - row.keys()))}")
-            elif (score := to_number(row["label"])) is None:
+            elif score is None:
                 problems.append(f"row {number}: the label '{row['label']}' is not a number")
             else:
                 film, clip = row["video_id"], row["clip_id"]

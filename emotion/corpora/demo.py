@@ -5,19 +5,20 @@ tongue and lips. The same movement is written as EMA. Each clip also has a sente
 writes them, and ratings of valence and arousal.
 """
 
+import io
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import soundfile
-from filelock import FileLock
 
-from emotion.audio import SAMPLE_RATE
+from emotion.config.options import DataOptions
 from emotion.corpora.base import Reader
 from emotion.corpora.manifest import Manifest
-from emotion.files import MARK, atomic, cache_folder, write_text
-from emotion.options import DataOptions
-from emotion.tables import to_csv
+from emotion.media.audio import SAMPLE_RATE
+from emotion.storage import cache
+from emotion.storage.outputs import write_text
+from emotion.storage.tables import to_csv
 from emotion.utterance import Utterance
 
 VERSION = 2  # raise it when the corpus changes, so that cached copies are made again
@@ -63,19 +64,13 @@ RATINGS = {"angry": (-0.6, 0.8), "happy": (0.7, 0.5), "neutral": (0.1, -0.2), "s
 
 class Demo(Reader):
     synthetic = True
+    split = "speaker"
 
     def recognises(self, path: Path) -> bool:
         return (path / "synthetic.csv").is_file() or path.name == "synthetic.csv"
 
     def fetch(self) -> Path:
-        folder = cache_folder() / "corpora" / f"demo-{VERSION}"
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                with atomic(folder) as draft:
-                    synthesise(draft)
-                    (draft / MARK).touch()
-        return folder
+        return cache.made_once("corpora", f"demo-{VERSION}", synthesise)
 
     def read(self, path: Path, options: DataOptions) -> list[Utterance]:
         return Manifest().read(path / "synthetic.csv" if path.is_dir() else path, DataOptions(target=options.target))
@@ -102,7 +97,9 @@ def synthesise(folder: Path) -> None:
                 motion = _articulate(prosody, random)
                 name = f"s{speaker + 1}-{label}-{take + 1}"
                 voice = _voice(motion, prosody, pitch, tract, random)
-                soundfile.write(folder / f"{name}.wav", voice, SAMPLE_RATE)
+                sound = io.BytesIO()  # libsndfile would not say why a write failed
+                soundfile.write(sound, voice, SAMPLE_RATE, format="WAV")
+                (folder / f"{name}.wav").write_bytes(sound.getvalue())
                 savemat(folder / f"{name}.mat", {"ema": _sensors(motion, face, random)})
                 write_text(folder / f"openface/{name}.csv", _action_units(label, len(voice), other))
                 text = other.choice(SENTENCES[label if other.random() < 0.8 else "neutral"])
@@ -129,7 +126,7 @@ def _articulate(prosody: Prosody, random: np.random.Generator) -> np.ndarray:
 
 
 def _sensors(motion: np.ndarray, face: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """(frames, 42), laid out as in STEM-E2VA."""
+    """Make (frames, 42), laid out as in STEM-E2VA."""
     motion = np.pad(motion, [(round(PAUSE_S * MOTION_RATE),) * 2, (0, 0)], mode="edge")
     positions = face + np.tensordot(motion, TRAVEL_MM, 1) + random.normal(0, 0.01, (len(motion), *face.shape))
     return np.pad(positions, [(0, 0), (0, 0), (0, 3)]).reshape(len(motion), -1).astype(np.float32)

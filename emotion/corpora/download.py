@@ -5,11 +5,10 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from emotion.errors import EmotionError
-from emotion.files import MARK, atomic, cache_folder
-from emotion.progress import console
+from emotion.runtime.progress import notify
+from emotion.storage import cache
+from emotion.storage.files import DRAFT
 
 
 @dataclass(frozen=True)
@@ -21,27 +20,21 @@ class Download:
     credit: str
 
     def fetch(self) -> Path:
-        folder = cache_folder() / "corpora" / self.name
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        console.print(f"{self.name} is licensed under {self.licence}. Cite {self.credit}.")
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                self._unpack_into(folder)
-        return folder
+        notify(f"{self.name} is licensed under {self.licence}. Cite {self.credit}.")
+        return cache.made_once("corpora", self.name, self._unpack_into)
 
     def _unpack_into(self, folder: Path) -> None:
         import pooch
+        from requests import RequestException
 
         pooch.get_logger().setLevel("WARNING")
-        console.print(f"Downloading {self.url}")
-        try:
-            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, atomic(folder) as draft:
+        notify(f"Downloading {self.url}")
+        with tempfile.TemporaryDirectory(prefix=DRAFT, dir=folder.parent) as scratch:
+            try:
                 archive = pooch.retrieve(self.url, self.checksum, path=scratch, progressbar=True)
-                with zipfile.ZipFile(archive) as files:
-                    files.extractall(draft)
-                (draft / MARK).touch()
-        except (OSError, ValueError, zipfile.BadZipFile) as error:
-            cause = "its checksum is wrong" if isinstance(error, ValueError) else type(error).__name__
-            raise EmotionError(
-                f"Could not download {self.url} ({cause}). Try again, or unpack it yourself and give --data the folder."
-            ) from error
+            except (RequestException, ValueError) as error:
+                cause = type(error).__name__ if isinstance(error, RequestException) else "its checksum is wrong"
+                advice = "Try again, or unpack it yourself and give --data the folder."
+                raise EmotionError(f"Could not download {self.url} ({cause}). {advice}") from error
+            with zipfile.ZipFile(archive) as files:
+                files.extractall(folder)

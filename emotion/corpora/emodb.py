@@ -7,11 +7,14 @@ import re
 from pathlib import Path
 from typing import ClassVar
 
-from emotion.corpora.base import CodedNames
+from emotion.corpora.coded import CodedNames
 from emotion.corpora.download import Download
+
+SEXES = dict.fromkeys(["03", "10", "11", "12", "15"], "male") | dict.fromkeys(["08", "09", "13", "14", "16"], "female")
 
 
 class EmoDB(CodedNames):
+    name = "emodb"
     download = Download(
         "emodb",
         "https://zenodo.org/records/7447302/files/emodb.zip",
@@ -29,6 +32,9 @@ class EmoDB(CodedNames):
         "T": "sadness",
         "N": "neutral",
     }
+
+    def columns(self, speaker: str) -> dict[str, str]:
+        return {"sex": SEXES[speaker]} if speaker in SEXES else {}
 
     def is_speech(self, file: Path) -> bool:
         return "laryngo" not in map(str.lower, file.parts)

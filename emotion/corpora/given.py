@@ -4,22 +4,23 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
-from emotion.corpora.manifest import HEADERS, SCORES
+from emotion.config.options import DataOptions
+from emotion.corpora.columns import ALIASES, SCORES
 from emotion.errors import refuse, require
-from emotion.files import find_files
-from emotion.options import DataOptions
-from emotion.tables import read_table
+from emotion.storage.files import find_files
+from emotion.storage.tables import column_key, read_table
 from emotion.utterance import Utterance, Values
 
 KEYS = ("id", "file", "path", "audio", "name")
 # A target or a fold number left in the table would give the answer away.
-NOT_FEATURES = {*KEYS, *SCORES, "", "fold", "unnamed: 0", *(name for names in HEADERS.values() for name in names)}
+NOT_FEATURES = {*KEYS, *SCORES, "", "fold", "unnamed0"}
+NOT_FEATURES |= {name for field, names in ALIASES.items() if field != "duration" for name in names}
 
 Key = tuple[str, ...]  # an id or a path, cut at its slashes
 
 
 def with_given(utterances: list[Utterance], options: DataOptions) -> list[Utterance]:
-    """Each with its values from `data.given`. A row that could be either of two utterances' goes to neither."""
+    """Give each utterance its values from `data.given`. A row that could be either of two's goes to neither."""
     for name, path in options.given.items():
         values, by_id = _read(Path(path).expanduser(), options)
         ids = [tuple(u.id.split("/")) for u in utterances]
@@ -54,7 +55,7 @@ def _matches(ours: list[Key], theirs: dict[Key, Values | Path], stems: bool = Fa
 
 
 def _read(path: Path, options: DataOptions) -> tuple[dict[Key, Values | Path], bool]:
-    """The values, and whether their keys may be ids."""
+    """Read the values, and tell whether their keys may be ids."""
     if path.is_dir():
         files = find_files(path.absolute(), [".npy"])
         require(files, f"{path} holds no .npy files.")
@@ -62,21 +63,23 @@ def _read(path: Path, options: DataOptions) -> tuple[dict[Key, Values | Path], b
     table = read_table(path, KEYS, options.encoding)
     column = next((name for name in KEYS if name in table.columns), "")
     require(column, f"{path} needs a column named id.")
-    left_out = NOT_FEATURES | {name.casefold() for name in (*options.target, *options.columns.values())}
-    names = tuple(name for name in table.names if name.casefold() not in left_out)
+    left_out = NOT_FEATURES | {column_key(name) for name in (*options.target, *options.columns.values())}
+    names = tuple(name for name in table.names if column_key(name) not in left_out)
     require(names, f"{path} has no column of features.")
     require("frame" not in table.columns, f"{path} has a row per frame. Give sequences as a folder of .npy files.")
     found: dict[Key, Values | Path] = {}
     problems, place, by_id = [], table.columns.index(column), column in ("id", "name")
     for (number, cells), row in zip(table.cells.items(), table.numbers(names), strict=True):
-        file = PureWindowsPath(cell := table.text(cells[place]))
-        key = (
-            tuple(cell.split("/"))
-            if by_id
-            else (*(p for p in file.parent.parts if p not in ("..", file.anchor)), file.stem)
-        )
+        cell = table.text(cells[place])
+        key = tuple(cell.split("/")) if by_id else _path_key(cell)
         if not cell or key in found:
             problems.append(f"row {number}: " + (f"'{cell}' is there twice" if cell else f"no {column}"))
         found[key] = Values(row, names)
     refuse(f"{path} has rows that cannot be used:", problems)
     return found, by_id
+
+
+def _path_key(cell: str) -> Key:
+    file = PureWindowsPath(cell)  # it takes both kinds of slash
+    folders = [part for part in file.parent.parts if part not in ("..", file.anchor)]
+    return (*folders, file.stem)

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from emotion.config.options import DataOptions
 from emotion.corpora.base import Reader
 from emotion.errors import refuse
-from emotion.files import find_files
-from emotion.options import DataOptions
+from emotion.storage.files import find_files
 from emotion.utterance import AUDIO_SUFFIXES, Utterance
 
 USUAL = {"ang": "angry", "hap": "happy", "neu": "neutral", "sad": "sad"}
@@ -31,6 +31,7 @@ RATING = re.compile(
 )
 DIMENSIONS = ("valence", "arousal", "dominance")
 TEXT = re.compile(r"(?P<id>Ses\w+) \[[^]]*\]:(?P<text>.*)")
+SEXES = {"F": "female", "M": "male"}
 
 
 class Iemocap(Reader):
@@ -64,7 +65,16 @@ class Iemocap(Reader):
                     label, speaker = emotions[rating["emotion"]], f"Ses{number}{rating['sex']}"
                     scores = {name: float(rating[name]) for name in DIMENSIONS}
                     utterances.append(
-                        Utterance(key, audio.get(key), label, speaker, number, text=texts.get(key), scores=scores)
+                        Utterance(
+                            key,
+                            audio.get(key),
+                            label,
+                            speaker,
+                            number,
+                            text=texts.get(key),
+                            scores=scores,
+                            columns={"sex": SEXES[speaker[-1]]},
+                        )
                     )
         refuse(f"{path} has lines that cannot be read:", problems)
         return utterances
@@ -76,7 +86,7 @@ def _sessions(path: Path) -> list[Path]:
 
 
 def _lines(folder: Path) -> Iterator[tuple[str, str]]:
-    """Of the folder's own files: its sub-folders hold each annotator's ratings."""
+    """Read the lines of the folder's own files: its sub-folders hold each annotator's ratings."""
     for file in sorted(folder.glob("Ses*.txt")):
         for number, line in enumerate(file.read_text("utf-8-sig", "replace").splitlines(), start=1):
             yield f"{file.name}, line {number}", line

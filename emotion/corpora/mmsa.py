@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from emotion.corpora.base import SUBSETS, Reader
+from emotion.config.options import DataOptions
+from emotion.corpora.base import Reader
+from emotion.corpora.names import SUBSETS
 from emotion.errors import EmotionError, require
-from emotion.options import DataOptions
 from emotion.utterance import Utterance, Values
 
 ALLOWED = {
@@ -56,10 +57,18 @@ def _side(side: dict[str, Any], subset: str) -> Iterator[Utterance]:
     for row, (name, score) in enumerate(zip(side["id"], np.ravel(side["regression_labels"]), strict=True)):
         given: dict[str, Values | Path] = {}
         for key in lengths.keys() & side.keys():
-            known = lengths[key]
-            frames = np.asarray(side[key][row][: None if known is None else max(1, int(known[row]))], np.float32)
+            frames = np.asarray(side[key][row], np.float32)
             # MOSEI's audio features hold -inf, which MMSA also reads as zero.
-            given["face" if key == "vision" else key] = Values(np.where(np.isneginf(frames), 0, frames))
+            frames = np.where(np.isneginf(frames), 0, frames)
+            known = lengths[key]
+            frames = _without_padding(frames) if known is None else frames[: max(1, int(known[row]))]
+            given["face" if key == "vision" else key] = Values(frames)
         text = str(side["raw_text"][row]) if "raw_text" in side else None
         key = str(name).replace("$_$", "_")
         yield Utterance(key, subset=subset, text=text, scores={"score": round(float(score), 6)}, given=given)
+
+
+def _without_padding(frames: np.ndarray) -> np.ndarray:
+    """Cut the frames of zeros off both ends: the aligned files state no lengths."""
+    real = np.flatnonzero(frames.any(axis=1))
+    return frames[real[0] : real[-1] + 1] if len(real) else frames[:1]

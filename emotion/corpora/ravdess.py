@@ -11,13 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
-from emotion.corpora.base import CodedNames
+from emotion.config.options import DataOptions
+from emotion.corpora.coded import CodedNames
 from emotion.corpora.download import Download
-from emotion.options import DataOptions
 from emotion.utterance import Utterance
 
 
 class Ravdess(CodedNames):
+    name = "ravdess"
     download = Download(
         "ravdess",
         "https://zenodo.org/records/1188976/files/Audio_Speech_Actors_01-24.zip",
@@ -40,8 +41,11 @@ class Ravdess(CodedNames):
     def is_speech(self, file: Path) -> bool:
         return file.name[3:5] == "01"  # not song
 
+    def columns(self, speaker: str) -> dict[str, str]:
+        return {"sex": "male" if int(speaker) % 2 else "female"}
+
     def read(self, path: Path, options: DataOptions) -> list[Utterance]:
-        """One utterance for each take, whichever of its three files are there."""
+        """Make one utterance for each take, whichever of its three files are there."""
         takes = defaultdict[str, dict[str, Utterance]](dict)
         for utterance in super().read(path, options):
             takes[utterance.id[3:]][utterance.id[:2]] = utterance

@@ -7,10 +7,10 @@ Soochow University and Taiyuan University of Technology; a sample is at github.c
 import re
 from pathlib import Path
 
+from emotion.config.options import DataOptions
 from emotion.corpora.base import Reader
 from emotion.errors import require
-from emotion.files import find_files
-from emotion.options import DataOptions
+from emotion.storage.files import find_files
 from emotion.utterance import AUDIO_SUFFIXES, Utterance
 
 EMOTIONS = {

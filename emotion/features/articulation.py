@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emotion.ema import load_ema, read_track
 from emotion.errors import EmotionError, require
 from emotion.features.base import Feature
+from emotion.media.ema import load_ema, read_track
 from emotion.utterance import Utterance
 
 
 @dataclass
 class EMAStats(Feature):
-    """(4 * sensors,): each sensor's x, y and z displacement in mm, and its mean speed in mm/s."""
+    """It gives (4 * sensors,): each sensor's x, y and z displacement in mm, and its mean speed in mm/s."""
 
     sensors: tuple[str, ...] = ()
     displacement: Literal["position", "deviation"] = "position"
@@ -29,7 +29,7 @@ class EMAStats(Feature):
         require(self.max_gap >= 0, "max_gap cannot be negative.")
 
     def adapted(self, utterances: Sequence[Utterance]) -> Self:
-        """With the sensors named, so that a file with other sensors is refused rather than misread."""
+        """Name the sensors, so that a file with other sensors is refused rather than misread."""
         if self.sensors:
             return self
         files, names = [u.ema for u in utterances if u.ema], list[str]()

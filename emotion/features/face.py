@@ -4,19 +4,19 @@ import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from emotion.devices.seeds import own_random_numbers
+from emotion.devices.threads import on_all_cores
 from emotion.errors import Absent, EmotionError, require
-from emotion.features.base import on_all_cores
 from emotion.features.pretrained import Pretrained
-from emotion.hardware import best_device
+from emotion.media.video import pictures
 from emotion.utterance import Utterance
-from emotion.video import pictures
 
 SEARCH_PIXELS = 240  # the picture's shorter side while faces are looked for
 SURE = 0.9  # MTCNN's probability
@@ -25,13 +25,14 @@ MARGIN = 1.15
 
 @dataclass
 class FaceEmbedding(Pretrained):
-    """(frames, width) of the largest face. Frames without one are left out."""
+    """It gives (frames, width) of one face. Frames without it are left out."""
 
     encoder: str = "facebook/dinov2-small"
     rate: float = 3.0  # frames a second
     max_frames: int = 48
     size: int = 112  # pixels a side
     smallest: float = 0.1  # of a face, as a share of the picture's shorter side
+    follow: bool = True  # one person throughout, in place of each frame's largest face
 
     source: ClassVar = "video"
 
@@ -47,8 +48,8 @@ class FaceEmbedding(Pretrained):
     def detector(self) -> Any:
         from facenet_pytorch import MTCNN
 
-        with torch.random.fork_rng(devices=[]):
-            return MTCNN(min_face_size=round(SEARCH_PIXELS / 10), select_largest=True, device=best_device())
+        with own_random_numbers():
+            return MTCNN(min_face_size=round(SEARCH_PIXELS / 10), select_largest=True, device=self.device)
 
     def build(self) -> Any:
         network = self.checkpoint.load("AutoModel")
@@ -57,38 +58,64 @@ class FaceEmbedding(Pretrained):
         return network
 
     def extract(self, utterances: Sequence[Utterance]) -> Iterator[Tensor | EmotionError]:
-        network, detector = self.network, self.detector  # loaded once, before the threads
-        return on_all_cores(lambda utterance: self._encode(network, self.crops(utterance, detector)), utterances)
+        # They are loaded once, before the threads.
+        network, detector, settings = self.network, self.detector, self.checkpoint.preprocessor
+        return on_all_cores(lambda u: self._encode(network, self.crops(u, detector), settings), utterances)
 
     def crops(self, utterance: Utterance, detector: Any) -> Tensor:
-        """(frames, 3, size, size), from 0 to 1."""
+        """Cut the face out of the frames, as (frames, 3, size, size) from 0 to 1."""
         assert utterance.video is not None
         frames = pictures(utterance.video, utterance.start, utterance.end, self.rate, self.max_frames)
-        crops = [crop for frame in frames if (crop := self._crop(frame, detector)) is not None]
-        if not crops:
+        sightings = [self._sightings(frame, detector) for frame in frames]
+        if not any(sightings):
             raise Absent("no face was found in the video")
-        return torch.cat(crops) / 255
+        faces = follow_one(sightings) if self.follow else [seen[0] for seen in sightings if seen]
+        return torch.cat([face.crop for face in faces]) / 255
 
-    def _crop(self, frame: np.ndarray, detector: Any) -> Tensor | None:
+    def _sightings(self, frame: np.ndarray, detector: Any) -> list["Sighting"]:
+        """Find the faces in a picture, the largest first."""
         picture = torch.from_numpy(frame).permute(2, 0, 1)[None]
         zoom = SEARCH_PIXELS / 10 / self.smallest / min(frame.shape[:2])
         small = interpolate(picture, scale_factor=zoom, mode="bilinear", antialias=True)
         boxes, probabilities = detector.detect(small[0].permute(1, 2, 0))
-        if boxes is None or not (sure := probabilities >= SURE).any():
-            return None
-        low, high = (boxes[sure][0].astype(float) / zoom).reshape(2, 2)
-        half = (high - low).max() * MARGIN / 2
-        left, top, right, bottom = (
-            np.concatenate([(low + high) / 2 - half, (low + high) / 2 + half]).clip(0).astype(int)
-        )
-        return interpolate(
-            picture[..., top:bottom, left:right].float(), (self.size,) * 2, mode="bilinear", antialias=True
-        )
+        sightings = []
+        for box in [] if boxes is None else boxes[probabilities >= SURE]:
+            low, high = (box.astype(float) / zoom).reshape(2, 2)
+            centre, side = (low + high) / 2, (high - low).max() * MARGIN
+            left, top = (centre - side / 2).clip(0).astype(int)
+            right, bottom = (centre + side / 2).astype(int)
+            face = picture[..., top:bottom, left:right].float()
+            crop = interpolate(face, (self.size, self.size), mode="bilinear", antialias=True)
+            sightings.append(Sighting(centre, side, crop))
+        return sightings
 
-    def _encode(self, network: Any, crops: Tensor) -> Tensor:
-        settings = self.checkpoint.settings("preprocessor_config.json")
+    def _encode(self, network: Any, crops: Tensor, settings: dict[str, Any]) -> Tensor:
         mean, deviation = (torch.tensor(settings.get(key, 0.5)).view(-1, 1, 1) for key in ("image_mean", "image_std"))
-        any_size = {"interpolate_pos_encoding"} & inspect.signature(network.forward).parameters.keys()
-        pixels = ((crops - mean) / deviation).to(best_device(), self.dtype)
-        states = network(pixel_values=pixels, **dict.fromkeys(any_size, True)).last_hidden_state.float()
+        has_fixed_size = "interpolate_pos_encoding" in inspect.signature(network.forward).parameters
+        resizing = {"interpolate_pos_encoding": True} if has_fixed_size else {}
+        pixels = ((crops - mean) / deviation).to(self.device, self.dtype)
+        states = network(pixel_values=pixels, **resizing).last_hidden_state.float()
         return (states.mean(dim=(2, 3)) if states.ndim == 4 else states.mean(dim=1)).cpu()
+
+
+class Sighting(NamedTuple):
+    centre: np.ndarray
+    side: float  # pixels
+    crop: Tensor
+
+
+def follow_one(frames: list[list[Sighting]]) -> list[Sighting]:
+    """Link the faces from frame to frame by their places, and return the person who fills the most of the video."""
+    people: list[list[Sighting]] = []
+    for seen in frames:
+        free = list(range(len(people)))
+        for face in seen:
+            distances = {n: np.linalg.norm(face.centre - people[n][-1].centre) / face.side for n in free}
+            nearest = min(distances, key=distances.__getitem__, default=None)
+            # Someone who has always been alone in view is that person wherever they move.
+            if nearest is not None and (distances[nearest] < 1 or len(people) == len(seen) == 1):
+                people[nearest].append(face)
+                free.remove(nearest)
+            else:
+                people.append([face])
+    return max(people, key=lambda person: sum(face.side for face in person))

@@ -17,7 +17,7 @@ from emotion.utterance import Utterance, Values
 
 @dataclass
 class Given(Feature):
-    """(values,) or (frames, values), from `data.given.NAME`. The other options are filled in from the data."""
+    """It gives (values,) or (frames, values), from `data.given.NAME`. The other options are filled in from the data."""
 
     name: str = "x"
     columns: tuple[str, ...] = ()
@@ -43,13 +43,14 @@ class Given(Feature):
     def __call__(self, utterance: Utterance) -> Tensor:
         array, names = self._values(utterance)
         if self.columns and names and names != tuple(self.columns):
-            places = {name.casefold(): n for n, name in enumerate(names)} | {name: n for n, name in enumerate(names)}
-            found = {name: places.get(name, places.get(name.casefold())) for name in self.columns}
+            exact = {name: place for place, name in enumerate(names)}
+            in_any_case = {name.casefold(): place for place, name in enumerate(names)}
+            found = {name: exact.get(name, in_any_case.get(name.casefold())) for name in self.columns}
             lacking = [name for name, place in found.items() if place is None]
             require(not lacking, f"its {self.name} features lack {some(lacking)}")
             array = array[..., np.array(list(found.values()))]
         expected = f"(frames, {self.size})" if self.frames else f"({self.size},)"
-        fits = array.ndim == 1 + self.frames and array.shape[-1] == self.size
+        fits = array.ndim == (2 if self.frames else 1) and array.shape[-1] == self.size
         require(self.size is None or fits, f"its {self.name} features have the shape {array.shape}, not {expected}")
         return torch.from_numpy(array)
 

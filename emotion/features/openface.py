@@ -13,7 +13,7 @@ from torch import Tensor
 
 from emotion.errors import Absent, EmotionError, require, some, unknown
 from emotion.features.base import Feature
-from emotion.tables import Table, read_table
+from emotion.storage.tables import Table, read_table
 from emotion.utterance import Utterance
 
 GROUPS = {
@@ -26,7 +26,7 @@ GROUPS = {
 
 @dataclass
 class OpenFace(Feature):
-    """(frames, values) of the frames in which the face was tracked."""
+    """It gives (frames, values) of the frames in which the face was tracked."""
 
     groups: tuple[str, ...] = tuple(GROUPS)
     columns: tuple[str, ...] = ()  # in place of `groups`
@@ -42,7 +42,7 @@ class OpenFace(Feature):
         return True
 
     def adapted(self, utterances: Sequence[Utterance]) -> Self:
-        """With the columns named, so that a file in another layout is refused rather than misread."""
+        """Name the columns, so that a file in another layout is refused rather than misread."""
         for file in (u.openface for u in utterances if u.openface):
             with suppress(EmotionError, OSError):  # reported later, with the utterance's id
                 return replace(self, columns=self._columns(_read(file)))
@@ -56,7 +56,8 @@ class OpenFace(Feature):
             table.numbers([name])[:, 0] if name in table.columns else np.ones(len(table.cells))
             for name in ("success", "timestamp", "face_id")
         )
-        require(utterance.start is utterance.end is None or "timestamp" in table.columns, "it has no timestamp column")
+        is_whole = utterance.start is None and utterance.end is None
+        require(is_whole or "timestamp" in table.columns, "it has no timestamp column")
         kept = (success > 0) & (time >= (utterance.start or 0)) & (time < (utterance.end or np.inf))
         if not kept.any():
             raise Absent("OpenFace tracked no face in it")
@@ -75,10 +76,3 @@ class OpenFace(Feature):
 
 def _read(path: Path) -> Table:
     return read_table(path, ["success", "confidence"])
-
-
-def is_openface(path: Path) -> bool:
-    if path.suffix.lower() != ".csv" or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return bool(re.search(rb"timestamp\W+confidence\W+success", file.read(1024).lower()))

@@ -1,20 +1,21 @@
 """Spectral features, with the values that librosa gives.
 
-Clips go one at a time: in a batch, torchaudio would floor the decibels by the loudest clip.
+Clips go one at a time: in a batch, the decibels would be floored by the loudest clip.
 """
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Literal
 
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.functional import pad
 
-from emotion.audio import SAMPLE_RATE, load_audio, trim_silence
 from emotion.errors import EmotionError, require
-from emotion.features.base import Feature
-from emotion.utterance import Utterance
+from emotion.features.base import AudioFeature
+from emotion.features.waveform import trim_silence
+from emotion.media.audio import SAMPLE_RATE
+from emotion.pretrained.spectrum import PowerSpectrum
 
 try:
     import torchaudio
@@ -24,12 +25,14 @@ except (OSError, RuntimeError) as error:
         "`pip install --force-reinstall torch torchaudio`."
     ) from error
 
-
 TOP_DB = 80  # the range kept below a clip's loudest value
+WINDOWS = {"hann": torch.hann_window, "hamming": torch.hamming_window}
+STATISTICS = ("skewness", "kurtosis", "mean", "variance", "median")
+COMPRESSED = ("asinh_skewness", "log_kurtosis", "mean", "log_variance", "median")
 
 
 def mel_bank(n_fft: int, n_mels: int, htk: bool = True) -> Tensor:
-    """(bins, n_mels)"""
+    """Make the filters, as (bins, n_mels)."""
     require(n_mels >= 1, "n_mels must be at least 1.")
     with warnings.catch_warnings(action="ignore"):
         bank = torchaudio.functional.melscale_fbanks(
@@ -39,17 +42,86 @@ def mel_bank(n_fft: int, n_mels: int, htk: bool = True) -> Tensor:
     return bank
 
 
-def decibels(power: Tensor) -> Tensor:
-    level = 10 * power.clamp(min=1e-10).log10()
-    return level.clamp(min=level.max() - TOP_DB)
-
-
 def deltas(frames: Tensor) -> Tensor:
-    return torchaudio.functional.compute_deltas(frames.T).T
+    """Take the slope over five frames."""
+    padded = torch.cat([frames[:1], frames[:1], frames, frames[-1:], frames[-1:]])
+    return (padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10
+
+
+class Power(nn.Module):
+    """From a waveform to (frames, bins)."""
+
+    def __init__(self, options: "Spectral") -> None:
+        super().__init__()
+        self.trim, self.preemphasis = options.trim, options.preemphasis
+        self.spectrum = PowerSpectrum(options.n_fft, options.hop, WINDOWS[options.window](options.frame))
+
+    def forward(self, waveform: Tensor) -> Tensor:
+        if self.trim:
+            waveform = trim_silence(waveform)
+        if self.preemphasis:
+            waveform = waveform - self.preemphasis * pad(waveform, (1, 0))[:-1]
+        half = self.spectrum.n_fft // 2
+        return self.spectrum(pad(waveform, (half, half))[None])[0].T
+
+
+class Product(nn.Module):
+    """It multiplies each frame by a fixed matrix."""
+
+    def __init__(self, matrix: Tensor) -> None:
+        super().__init__()
+        self.matrix = nn.Buffer(matrix, persistent=False)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return frames @ self.matrix
+
+
+class Decibels(nn.Module):
+    def forward(self, power: Tensor) -> Tensor:
+        level = 10 * power.clamp(min=1e-10).log10()
+        return torch.maximum(level, level.max() - TOP_DB)
+
+
+class DeltaPlanes(nn.Module):
+    def forward(self, frames: Tensor) -> Tensor:
+        first = deltas(frames)
+        return torch.stack([frames, first, deltas(first)], dim=1)
+
+
+class BranchesWithDeltas(nn.ModuleList):
+    """It joins each branch's values and their deltas."""
+
+    def forward(self, power: Tensor) -> Tensor:
+        outputs = [branch(power) for branch in self]
+        return torch.cat([values for output in outputs for values in (output, deltas(output))], dim=1)
+
+
+class Statistics(nn.Module):
+    """From (frames, values) to each of the STATISTICS of each value."""
+
+    def __init__(self, compress: bool) -> None:
+        super().__init__()
+        self.compress = compress
+
+    def forward(self, frames: Tensor) -> Tensor:
+        values = frames.T.contiguous()
+        ordered, count = values.sort(dim=1).values, values.shape[1]
+        median = (ordered[:, (count - 1) // 2].double() + ordered[:, count // 2].double()) / 2
+        mean = values.double().mean(dim=1)
+        centred = values.double() - mean[:, None]
+        variance = centred.square().mean(dim=1) + 1e-8
+        scores = centred / variance.sqrt()[:, None]
+        cubes = scores * scores * scores
+        skewness = cubes.mean(dim=1)
+        kurtosis = (cubes * scores).mean(dim=1).clamp(min=1)
+        if self.compress:
+            skewness = (skewness + (skewness.square() + 1).sqrt()).log()  # asinh, which the exporter lacks
+            kurtosis, variance = kurtosis.log(), variance.log()
+        return torch.cat([skewness, kurtosis, mean, variance, median]).float()
 
 
 @dataclass(kw_only=True)
-class Spectral(Feature):
+class Spectral(AudioFeature):
     n_fft: int = 512
     frame: int = 400  # samples
     hop: int = 160
@@ -60,75 +132,59 @@ class Spectral(Feature):
     def __post_init__(self) -> None:
         require(self.hop >= 1 and self.frame >= 16, "hop must be at least 1, and frame at least 16.")
         require(self.frame <= self.n_fft, f"n_fft must be at least the frame of {self.frame} samples.")
-        window = {"hann": torch.hann_window, "hamming": torch.hamming_window}[self.window]
-        self._power = torchaudio.transforms.Spectrogram(
-            self.n_fft, self.frame, self.hop, window_fn=window, power=None, pad_mode="constant"
-        )
+        _ = self.transform  # building it checks the other options
 
     @property
     def sequence(self) -> bool:
         return True
 
-    def power(self, utterance: Utterance) -> Tensor:
-        """(frames, bins)"""
-        samples = torch.from_numpy(trim_silence(load_audio(utterance)) if self.trim else load_audio(utterance))
-        if self.preemphasis:
-            samples = torchaudio.functional.preemphasis(samples, self.preemphasis)
-        spectrum = self._power(samples).T
-        return spectrum.real.square() + spectrum.imag.square()  # several times faster than abs()
-
 
 @dataclass
 class Spectrogram(Spectral):
-    """(frames, bins) in decibels, unscaled, for a model that learns its own filters."""
+    """It gives (frames, bins) in decibels, unscaled, for a model that learns its own filters."""
 
     standardise: ClassVar = False
 
-    def __call__(self, utterance: Utterance) -> Tensor:
-        return decibels(self.power(utterance))
+    def build_transform(self) -> nn.Sequential:
+        return nn.Sequential(Power(self), Decibels())
 
 
 @dataclass
 class Mel(Spectral):
-    """(frames, n_mels) in decibels."""
+    """It gives (frames, n_mels) in decibels."""
 
     n_mels: int = 64
     htk: bool = True
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._bank = mel_bank(self.n_fft, self.n_mels, self.htk)
+    def build_transform(self) -> nn.Sequential:
+        return nn.Sequential(Power(self), self._bands(self.n_mels))
 
-    def __call__(self, utterance: Utterance) -> Tensor:
-        return decibels(self.power(utterance) @ self._bank)
+    def _bands(self, count: int) -> nn.Sequential:
+        return nn.Sequential(Product(mel_bank(self.n_fft, count, self.htk)), Decibels())
+
+    def _cepstrum(self, count: int) -> nn.Module:
+        require(1 <= count <= self.n_mels, f"{count} MFCCs need from that many mel bands up, and at least 1.")
+        return Product(torchaudio.functional.create_dct(count, self.n_mels, "ortho"))
 
 
 class MelDeltas(Mel):
-    """(frames, 3, n_mels): the bands with their first and second deltas."""
+    """It gives (frames, 3, n_mels): the bands with their first and second deltas."""
 
-    def __call__(self, utterance: Utterance) -> Tensor:
-        mel = super().__call__(utterance)
-        return torch.stack([mel, first := deltas(mel), deltas(first)], dim=1)
+    def build_transform(self) -> nn.Sequential:
+        return super().build_transform().append(DeltaPlanes())
 
 
 class MelMFCC(Mel):
-    """(frames, 80) as in Zhu et al. (2021): 15 MFCCs and 25 mel bands, each with its delta."""
+    """It gives (frames, 80) as in Zhu et al. (2021): 15 MFCCs and 25 mel bands, each with its delta."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self.n_mels >= 15, "n_mels must be at least 15.")
-        self._dct = torchaudio.functional.create_dct(15, self.n_mels, "ortho")
-        self._coarse = mel_bank(self.n_fft, 25, self.htk)
-
-    def __call__(self, utterance: Utterance) -> Tensor:
-        power = self.power(utterance)
-        mfcc, mel = decibels(power @ self._bank) @ self._dct, decibels(power @ self._coarse)
-        return torch.cat([mfcc, deltas(mfcc), mel, deltas(mel)], dim=1)
+    def build_transform(self) -> nn.Sequential:
+        mfcc = self._bands(self.n_mels).append(self._cepstrum(15))
+        return nn.Sequential(Power(self), BranchesWithDeltas([mfcc, self._bands(25)]))
 
 
 @dataclass
 class MFCC(Mel):
-    """(frames, n_mfcc), from the zeroth coefficient up."""
+    """It gives (frames, n_mfcc), from the zeroth coefficient up."""
 
     n_mfcc: int = 12
     _: KW_ONLY
@@ -138,37 +194,23 @@ class MFCC(Mel):
     window: Literal["hann", "hamming"] = "hann"
     preemphasis: float = 0.0
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(1 <= self.n_mfcc <= self.n_mels, "n_mfcc must be from 1 to n_mels.")
-        self._dct = torchaudio.functional.create_dct(self.n_mfcc, self.n_mels, "ortho")
-
-    def __call__(self, utterance: Utterance) -> Tensor:
-        return super().__call__(utterance) @ self._dct
+    def build_transform(self) -> nn.Sequential:
+        return super().build_transform().append(self._cepstrum(self.n_mfcc))
 
 
 @dataclass
 class MFCCStats(MFCC):
-    """(5 * n_mfcc,): the skewness, kurtosis, mean, variance and median of each coefficient (Li et al., 2023)."""
+    """It gives (5 * n_mfcc,): five statistics of each coefficient over time (Li et al., 2023)."""
 
-    compress: bool = True  # asinh of skewness, log of kurtosis and variance: they have long tails
+    compress: bool = True  # skewness, kurtosis and variance have long tails
 
     @property
     def sequence(self) -> bool:
         return False
 
-    def __call__(self, utterance: Utterance) -> Tensor:
-        mfcc = super().__call__(utterance).T.numpy().astype(np.float64, order="C")
-        mean, variance = mfcc.mean(axis=1), mfcc.var(axis=1) + 1e-8
-        scores = (mfcc - mean[:, None]) / np.sqrt(variance)[:, None]
-        cubes = scores * scores * scores
-        skewness, kurtosis = cubes.mean(axis=1), (cubes * scores).mean(axis=1).clip(min=1)
-        if self.compress:
-            skewness, kurtosis, variance = np.arcsinh(skewness), np.log(kurtosis), np.log(variance)
-        return torch.from_numpy(np.concatenate([skewness, kurtosis, mean, variance, np.median(mfcc, 1)])).float()
+    def build_transform(self) -> nn.Sequential:
+        return super().build_transform().append(Statistics(self.compress))
 
     def names(self) -> list[str]:
-        statistics = ["skewness", "kurtosis", "mean", "variance", "median"]
-        if self.compress:
-            statistics = ["asinh_skewness", "log_kurtosis", "mean", "log_variance", "median"]
+        statistics = COMPRESSED if self.compress else STATISTICS
         return [f"mfcc{number}_{statistic}" for statistic in statistics for number in range(self.n_mfcc)]

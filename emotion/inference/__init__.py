@@ -1,1 +1,1 @@
-"""Saved models, and predictions from them."""
+"""From what a user hands over to answers. Nothing here imports torch: a model is called through `Backend`."""

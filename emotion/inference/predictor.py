@@ -1,208 +1,288 @@
-"""Predictions for new audio, from one fold's model or the average of a run's."""
+"""Answers for new recordings, from any back end."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, islice
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import partial
+from typing import BinaryIO
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from emotion.audio import duration
-from emotion.errors import Absent, EmotionError, refuse, require, some
-from emotion.features.store import FeatureStore
-from emotion.files import read_json
-from emotion.inference.saved import SavedModel, check_format
-from emotion.inference.sources import Audio, OnError, PathLike, gather, is_array, paired, with_text
-from emotion.layers import Options, data_options, to_layer
-from emotion.options import DataOptions
-from emotion.progress import console
+from emotion.config.options import DataOptions, Options
+from emotion.errors import Absent, EmotionError, NoSpeech, raise_it, require, some
+from emotion.inference.adapting import Adapted, LabelNames, label_list, labels_of, neutral_place, reference_shift
+from emotion.inference.answers import Answer, Labels
+from emotion.inference.backend import Backend, Output
+from emotion.inference.clips import NO_SPEECH, Clip, Timeline, TooLong, whole_clip
+from emotion.inference.explaining import moments
+from emotion.inference.rttm import Rttm
+from emotion.inference.sources import FILE_SOURCES, Gatherer, Inputs, OnError, paired, with_text
+from emotion.media.fingerprint import Fingerprint
+from emotion.runtime.progress import notify
+from emotion.runtime.threads import chunks, in_background, in_threads, one_ahead
+from emotion.storage.files import PathLike
 from emotion.utterance import Utterance
 
-CHUNK = 128  # utterances in memory at a time
-WHOLE_UP_TO_S = 30  # or the longest training clip; a longer recording is cut into stretches of speech
+CHUNK = 64  # clips in memory at a time
+FEW_CLIPS = 5
 
-Prediction = dict[str, Any]
-
-
-class Answer(NamedTuple):
-    place: dict[str, Any]  # the file, and in a timeline the start and end
-    values: Tensor
-    missing: list[str]  # the slots that it was made without
-
-
-def load(run: PathLike) -> "Predictor":
-    """Load a run, one of its folds, or a fold's `model` folder."""
-    first, *others = model_folders(Path(run))
-    saved = SavedModel.load(first)
-    return Predictor([saved, *map(SavedModel.load, others if saved.model.averaged else [])])
-
-
-def model_folders(path: Path) -> list[Path]:
-    for folder in (path, path / "model"):
-        if (folder / "model.json").is_file():
-            return [folder]
-    require(path.exists(), f"{path} does not exist.")
-    require((path / "folds.json").is_file() or (path / "summary.json").is_file(), f"{path} is not a run or a model.")
-    require((path / "summary.json").is_file(), f"{path} is unfinished. Repeat its `emotion fit` to finish it.")
-    summary = read_json(path / "summary.json")
-    check_format(summary, path)
-    require(summary.get("folds"), f"{path} is an evaluation, and holds no model.")
-    folders = [path / fold["folder"] / "model" for fold in summary["folds"]]
-    for folder in folders:
-        require((folder / "model.json").is_file(), f"{path} has lost its model in {folder.parent.name}.")
-    return folders
+Result = tuple[Clip, Output | EmotionError]
 
 
 class Predictor:
-    def __init__(self, models: list[SavedModel]) -> None:
-        self.models, first = models, models[0]
-        self.task, self.synthetic, self.sources = first.model.task, first.origin.synthetic, first.inputs.sources
-        self.optional_slots = first.model.optional_slots
-        self.longest = max(WHOLE_UP_TO_S, *(saved.origin.longest + 1 for saved in models))
+    """A loaded model. `emotion.load` makes one, and several threads may share it."""
 
-    def predict(self, audio: Audio = (), sample_rate: float | None = None, **keywords: Any) -> list[Prediction]:
-        """The predictions of `stream`, as a list."""
-        return list(self.stream(audio, sample_rate, **keywords))
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.info = backend, backend.info
+
+    def predict(
+        self,
+        audio: Inputs = (),
+        sample_rate: float | None = None,
+        *,
+        labels: LabelNames = None,
+        reference: Inputs | None = None,
+        text: str | None = None,
+        timeline: bool = False,
+        speakers: PathLike | BinaryIO | None = None,
+        explain: bool = False,
+        enroll: Inputs | None = None,
+        options: Options = (),
+        on_error: OnError | None = None,
+    ) -> list[Answer]:
+        """Return a dict for each recording, with its "file", "label" and "probabilities", or its "score".
+
+        Where nobody speaks, those are None, and "reason" says so.
+
+        Args:
+            audio: A file, folder or manifest; a DataFrame, Dataset or Corpus; a file's bytes, or an open file; an
+                array or tensor; a dict with "array" and "sampling_rate"; or a list of any of these.
+            sample_rate: The rate of the arrays, in Hz.
+            labels: Answer only with these of the model's labels.
+            reference: Clips of ordinary, neutral speech by the same voice or microphone, to adapt to.
+            text: What a single clip says, for a model that reads text.
+            timeline: Answer each stretch of speech, with its "start" and "end" in seconds, and with its "channel"
+                where the channels hold different people.
+            speakers: A diariser's RTTM file. It gives a timeline in which each stretch has its "speaker".
+            explain: Add each clip's "moments" with their weights for its label, and the run's "nearest" clips.
+            enroll: Clips of the same speaker, for a run that was fitted with `data.enroll`.
+            options: `data.` options for reading a manifest, as a dict or as "key=value" strings.
+            on_error: A function that receives the EmotionError of each bad input. Without it, the first is raised.
+        """
+        answers = self.stream(
+            audio,
+            sample_rate,
+            labels=labels,
+            reference=reference,
+            text=text,
+            timeline=timeline,
+            speakers=speakers,
+            explain=explain,
+            enroll=enroll,
+            options=options,
+            on_error=on_error,
+        )
+        return list(answers)
 
     def stream(
         self,
-        audio: Audio = (),
+        audio: Inputs = (),
         sample_rate: float | None = None,
         *,
+        labels: LabelNames = None,
+        reference: Inputs | None = None,
         text: str | None = None,
         timeline: bool = False,
-        enroll: Audio | None = None,
+        speakers: PathLike | BinaryIO | None = None,
+        explain: bool = False,
+        enroll: Inputs | None = None,
         options: Options = (),
         on_error: OnError | None = None,
-    ) -> Iterator[Prediction]:
-        """A dict for each file, each file in a folder, each row of a manifest, or an array with its sample rate.
-
-        `text` is what a single clip says. `timeline` gives a dict for each stretch of speech. `enroll` is the
-        speaker's own clips, for a run fitted with enrolment. `options` are `data.` options.
-        A bad input raises EmotionError, unless `on_error` is given to receive it.
-        """
-        require(text is None or "text" in self.sources, "This model reads no text. Leave out --text.")
-        require(
-            not timeline or ("audio" in self.sources and text is None),
-            "--timeline needs a model of audio, and no --text.",
-        )
-        data, report = data_options(to_layer(options)) if options else DataOptions(), on_error or _raise
-        enrolment = self._enrolment(enroll, sample_rate, data)
-        idle = [f"data.given.{name}" for name in data.given if f"given.{name}" not in self.sources]
-        require(not idle, f"This model reads no {some(idle)}.")
-        utterances = self._gather(audio, sample_rate, data, report)
+    ) -> Iterator[Answer]:
+        """Yield the answers of `predict` as they are made."""
+        report, sources = on_error or raise_it, self.info.sources
+        timeline = timeline or speakers is not None
+        require(text is None or "text" in sources, "This model reads no text. Leave out --text.")
+        require(not timeline or "audio" in sources, "A timeline needs a model of audio.")
+        require(not timeline or text is None, "A timeline takes no --text.")
+        require(not (explain and timeline), "--explain takes whole clips, and no timeline.")
+        require(not explain or "audio" in sources, "--explain needs a model of audio.")
+        require(not explain or isinstance(self.info.answers, Labels), "--explain needs a model of labels.")
+        data = self.reading(options)
+        predictor = self.enrolled(enroll, sample_rate, data).adapted(labels, reference, sample_rate)
+        utterances = self.gather(audio, sample_rate, data, report)
         if text is not None:
-            alone = isinstance(audio, list | tuple) and not audio
-            utterances = with_text([Utterance("<text>")] if alone else utterances, text)
-        answers = self._timelines(utterances, enrolment) if timeline else self._clips(utterances, enrolment)
-        for answer in answers:
-            if isinstance(answer, EmotionError):
-                report(answer)
+            is_alone = isinstance(audio, list | tuple) and not audio
+            utterances = with_text([Utterance("<text>")] if is_alone else utterances, text)
+        rttm = Rttm(speakers) if speakers else None
+        for name, outcome in predictor.outcomes(utterances, timeline, rttm, explain):
+            if isinstance(outcome, EmotionError):
+                report(type(outcome)(f"{name}: {outcome}"))
             else:
-                marks = {"missing": answer.missing} if self.optional_slots else {}
-                marks |= {"synthetic": True} if self.synthetic else {}  # type: ignore[dict-item]
-                yield answer.place | self.task.describe(answer.values) | marks
+                yield outcome
 
-    def _clips(
-        self, utterances: Iterator[Utterance], enrolment: FeatureStore | None
-    ) -> Iterator[Answer | EmotionError]:
-        def is_long(utterance: Utterance) -> bool:
-            return self.sources == {"audio"} and utterance.has("audio") and duration(utterance) > self.longest
+    def outcomes(
+        self, utterances: Iterable[Utterance], timeline: bool = False, rttm: Rttm | None = None, explain: bool = False
+    ) -> Iterator[tuple[str, Answer | EmotionError]]:
+        """Yield each answer or error with its utterance's id."""
+        for clip, output in self._timelines(utterances, rttm) if timeline else self.wholes(utterances):
+            if isinstance(output, EmotionError) and not isinstance(output, NoSpeech):
+                yield clip.utterance.id, output
+            elif explain and isinstance(output, Output):
+                yield clip.utterance.id, self.answer(clip, output) | self._explanation(clip, output)
+            else:
+                yield clip.utterance.id, self.answer(clip, output)
 
-        for long, group in groupby(utterances, is_long):
-            for chunk in _chunks(group, 1 if long else CHUNK):
-                yield from [self._pooled(chunk[0], enrolment)] if long else self._answers(chunk, enrolment)
+    def _explanation(self, clip: Clip, output: Output) -> Answer:
+        if clip.utterance.samples is None and clip.utterance.has("audio"):
+            notify(f"{clip.utterance.id} is too long to explain. Give its stretches in a manifest, by start and end.")
+            return {"moments": [], "nearest": []}
+        found = moments(self.backend, clip.utterance, output, clip.offset_s)
+        return {"moments": found, "nearest": self.backend.nearest(clip.utterance)}
 
-    def _pooled(self, utterance: Utterance, enrolment: FeatureStore | None) -> Answer | EmotionError:
-        """The mean over its stretches of speech, each weighed by its length."""
-        total, seconds = torch.tensor(0.0), 0.0
-        for answer in self._timelines([utterance], enrolment):
-            if isinstance(answer, EmotionError):
-                return answer
-            length = answer.place["end"] - answer.place["start"]
-            total, seconds = total + length * answer.values, seconds + length
-        return (
-            Answer({"file": utterance.id}, total / seconds, [])
-            if seconds
-            else EmotionError(f"{utterance.id}: no speech was found in it")
-        )
+    def reading(self, options: Options) -> DataOptions:
+        """Check the `data.` options of `predict`."""
+        if not options:
+            return DataOptions()
+        # OmegaConf takes a tenth of a second to import, which a single prediction would feel.
+        from emotion.config.overrides import flatten
+        from emotion.config.schema import data_options
 
-    def _timelines(
-        self, utterances: Iterable[Utterance], enrolment: FeatureStore | None
-    ) -> Iterator[Answer | EmotionError]:
-        from emotion.inference.segments import segments
+        data = data_options(flatten(options))
+        idle = [f"data.given.{name}" for name in data.given if f"given.{name}" not in self.info.sources]
+        require(not idle, f"This model reads no {some(idle)}.")
+        return data
 
-        for utterance in utterances:
-            try:
-                require(utterance.has("audio"), "it has no audio file")
-                for chunk in _chunks(segments(utterance, self.models[0].origin.margins), CHUNK):
-                    for answer, segment in zip(self._answers(chunk, enrolment), chunk, strict=True):
-                        if isinstance(answer, Answer):
-                            answer.place.update(start=segment.start, end=segment.end)
-                        yield answer
-            except (EmotionError, OSError) as error:
-                yield EmotionError(f"{utterance.id}: {getattr(error, 'strerror', None) or error}")
+    def adapted(
+        self, labels: LabelNames = None, reference: Inputs | None = None, sample_rate: float | None = None
+    ) -> "Predictor":
+        """Return the model with the `labels` and the `reference` of `predict` built in, to use them many times."""
+        if labels is None and reference is None:
+            return self
+        count = len(labels_of(self.info))
+        places = list(range(count)) if labels is None else self.info.answers.places(label_list(labels))
+        shift = np.zeros(count) if reference is None else self._reference_shift(reference, sample_rate)
+        return Predictor(Adapted(self.backend, shift, places))
 
-    def _gather(
-        self, audio: Audio, sample_rate: float | None, data: DataOptions, report: OnError
+    def _reference_shift(self, clips: Inputs, sample_rate: float | None) -> np.ndarray:
+        neutral, heard = neutral_place(self.info), []
+        for clip, output in self.wholes(self.gather(clips, _rate_for(clips, sample_rate), DataOptions(), raise_it)):
+            if isinstance(output, Output):
+                heard.append(output.values)
+            elif not isinstance(output, NoSpeech):
+                raise EmotionError(f"The reference clip {clip.utterance.id} cannot be used: {output}")
+        require(heard, "No speech was found in the reference clips.")
+        if len(heard) < FEW_CLIPS:
+            notify(f"Reference clips: {len(heard)}. About twenty, of ordinary and neutral speech, work best.")
+        return reference_shift(np.stack(heard), neutral)
+
+    def answer(self, clip: Clip, output: Output | NoSpeech) -> Answer:
+        """Put a clip's output in the form that users get."""
+        if isinstance(output, NoSpeech):
+            answer = clip.place | self.info.answers.empty(str(output))
+        else:
+            answer = clip.place | self.info.answers.describe(output.values)
+            if self.info.optional_slots:
+                answer["missing"] = list(output.missing)
+        if self.info.origin.synthetic:
+            answer["synthetic"] = True
+        if clip.damage:
+            answer["warning"] = clip.damage[0]
+        return answer
+
+    def gather(
+        self, audio: Inputs, sample_rate: float | None, data: DataOptions, report: OnError
     ) -> Iterator[Utterance]:
-        utterances = gather(audio, sample_rate, self.sources, data, report)
-        in_files = self.sources & {"audio", "video", "ema", "openface"}
-        return paired(utterances) if len(in_files) > 1 and not self.task.any_slot else utterances
+        """Find the utterances that the inputs hold for this model."""
+        utterances = Gatherer(self.info.sources, data, report).gather(audio, sample_rate)
+        reads_several_files = len(self.info.sources.intersection(FILE_SOURCES)) > 1
+        return paired(utterances) if reads_several_files and not self.info.any_source else utterances
 
-    def _enrolment(self, clips: Audio | None, sample_rate: float | None, data: DataOptions) -> FeatureStore | None:
-        if not self.models[0].inputs.enroll:
+    def enrolled(self, clips: Inputs | None, sample_rate: float | None, data: DataOptions) -> "Predictor":
+        """Return the model with the `enroll` of `predict` built in."""
+        if not self.info.needs_enrolment:
             require(clips is None, "This run was not fitted with data.enroll=true, so it cannot use --enroll.")
-            return None
+            return self
         if clips is None:
             raise EmotionError("This run was fitted with enrolment. Give it clips of the same speaker with --enroll.")
-        store = FeatureStore(
-            list(self._gather(clips, sample_rate if is_array(clips) else None, data, _raise)), cached=False
-        )
-        require(len({u.speaker for u in store.utterances}) == 1, "--enroll takes the clips of one speaker.")
-        for feature in (feature for saved in self.models for feature in saved.inputs.features):
-            store.extract(feature, range(len(store.utterances)))
-        refuse("These enrolment clips cannot be used:", [store.problem(row) for row in store.failures])
-        console.print(f"Enrolment clips: {len(store.utterances)}. Give five or more, of mixed emotions.")
-        return store
+        utterances = list(self.gather(clips, _rate_for(clips, sample_rate), data, raise_it))
+        require(len({u.speaker for u in utterances}) == 1, "--enroll takes the clips of one speaker.")
+        notify(f"Enrolment clips: {len(utterances)}. Give five or more, of mixed emotions.")
+        return Predictor(self.backend.enrolled(utterances))
 
-    def _answers(self, utterances: list[Utterance], enrolment: FeatureStore | None) -> list[Answer | EmotionError]:
-        store, slots = FeatureStore(utterances, cached=False, enrolment=enrolment), list(self.models[0].inputs.slots)
-        given = {row: list[str]() for row in range(len(utterances))}
-        absences: dict[int, EmotionError] = {}
-        for slot in slots:
-            for feature in (feature for saved in self.models for feature in saved.inputs.slots[slot]):
-                store.extract(feature, given)
-            for row in given:
-                if row not in store.failures:
-                    given[row].append(slot)
-                elif isinstance(store.failures[row], Absent) and (self.optional_slots or self.task.any_slot):
-                    absence = store.failures.pop(row)
-                    if row not in absences or str(absences[row]).startswith("it has no"):  # the more telling one
-                        absences[row] = absence
-        store.failures = {row: absences[row] for row in absences if not given[row]} | store.failures
-        by_slots, answers = defaultdict(list), dict[int, Answer | EmotionError]()
-        for row in given:
-            if row in store.failures:
-                answers[row] = EmotionError(store.problem(row))
-            else:
-                by_slots[tuple(given[row])].append(row)
-        for present, rows in by_slots.items():
-            missing = [slot for slot in slots if slot not in present]
-            for row, values in zip(rows, self.average(store, rows, present), strict=True):
-                answers[row] = Answer({"file": utterances[row].id}, values, missing)
-        return [answers[row] for row in given]
+    def wholes(self, utterances: Iterable[Utterance]) -> Iterator[Result]:
+        """Give each utterance one result."""
+        # Decoding mostly holds the interpreter's lock and the model does not, so together they fill the cores.
+        for decoded in one_ahead(self._decoded, chunks(utterances, CHUNK)):
+            clips = [clip for _, clip in decoded if isinstance(clip, Clip)]
+            self._notify_of_training_clips({c.utterance.id: c.fingerprint for c in clips if c.fingerprint})
+            outputs = iter(self._outputs(clips))
+            for utterance, result in decoded:
+                if isinstance(result, TooLong):
+                    yield self._pooled(utterance)
+                elif isinstance(result, EmotionError):
+                    yield Clip(utterance, {}), result
+                else:
+                    yield result, next(outputs)
 
-    def average(self, store: FeatureStore, rows: Sequence[int], slots: Iterable[str] | None = None) -> Tensor:
-        return torch.stack([saved.predict(store, rows, slots) for saved in self.models]).mean(dim=0)
+    def _decoded(self, chunk: list[Utterance]) -> list[tuple[Utterance, Clip | TooLong | EmotionError]]:
+        return list(zip(chunk, in_threads(partial(whole_clip, info=self.info), chunk), strict=True))
+
+    def _outputs(self, clips: Sequence[Clip]) -> list[Output | EmotionError]:
+        outputs = self.backend.predict([clip.utterance for clip in clips])
+        for place, clip in enumerate(clips):
+            if clip.absence and isinstance(outputs[place], Absent):
+                outputs[place] = clip.absence
+        return outputs
+
+    def _pooled(self, utterance: Utterance) -> Result:
+        """Average over a long recording's stretches of speech, each weighed by its length."""
+        timeline = Timeline(utterance, self.info)
+        whole = Clip(utterance, {"file": utterance.id}, damage=timeline.damage)
+        total, seconds = np.zeros(self.info.answers.size), 0.0
+        for clip, output in self._stretches(utterance, timeline.mixed()):
+            if isinstance(output, EmotionError):
+                return whole, output
+            length = clip.place["end"] - clip.place["start"]
+            total += length * output.values
+            seconds += length
+        return whole, Output(total / seconds) if seconds else NoSpeech(NO_SPEECH)
+
+    def _timelines(self, utterances: Iterable[Utterance], rttm: Rttm | None) -> Iterator[Result]:
+        for utterance in utterances:
+            try:
+                timeline = Timeline(utterance, self.info, rttm.turns(utterance) if rttm else None)
+            except EmotionError as error:
+                yield Clip(utterance, {}), error
+                continue
+            # The last result is held back, because any damage is known only at the end.
+            last: Result | None = None
+            for result in self._stretches(utterance, timeline.clips()):
+                if last:
+                    yield last
+                last = result
+            clip, output = last or (timeline.nothing_found(), NoSpeech(NO_SPEECH))
+            clip.damage = timeline.damage
+            yield clip, output
+
+    def _stretches(self, utterance: Utterance, clips: Iterator[Clip]) -> Iterator[Result]:
+        """Judge the stretches of one recording, while the next ones are being found."""
+        try:
+            for number, chunk in enumerate(in_background(chunks(clips, CHUNK))):
+                if number == 0:  # that is enough to tell a training file by
+                    samples = np.concatenate([c.utterance.samples for c in chunk[:8]])
+                    self._notify_of_training_clips({utterance.id: Fingerprint.of_audio(samples)})
+                yield from zip(chunk, self._outputs(chunk), strict=True)
+        except EmotionError as error:
+            yield Clip(utterance, {}), error
+        except OSError as error:
+            yield Clip(utterance, {}), EmotionError(error.strerror or str(error))
+
+    def _notify_of_training_clips(self, fingerprints: dict[str, Fingerprint]) -> None:
+        heard = sorted(self.info.origin.copies(fingerprints))
+        if heard:
+            notify(f"The model trained on {some(heard, 3)}, so those answers say nothing of its accuracy.")
 
 
-def _chunks(items: Iterator[Utterance], size: int) -> Iterator[list[Utterance]]:
-    while chunk := list(islice(items, size)):
-        yield chunk
-
-
-def _raise(error: EmotionError) -> None:
-    raise error
+def _rate_for(clips: Inputs, sample_rate: float | None) -> float | None:
+    """Pass the rate on to clips that are arrays too."""
+    first = clips[0] if isinstance(clips, list | tuple) and clips else clips
+    return sample_rate if hasattr(first, "__array__") else None

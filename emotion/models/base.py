@@ -1,39 +1,41 @@
-"""What every model shares: its spec, and the training and validation steps."""
+"""What every model shares: its options, and the training and validation steps."""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, NamedTuple
 
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
+from emotion.config.options import TrainOptions
 from emotion.corpora.base import Corpus
 from emotion.errors import require
-from emotion.features.inputs import Batch, Inputs, Shape
-from emotion.features.store import FeatureStore
-from emotion.options import TrainOptions
+from emotion.features.padding import Batch
+from emotion.models.spec import Spec
 from emotion.tasks import Classification, Regression, Task
-from emotion.tasks.base import Examples
+from emotion.utterance import Utterance
 
 WARM_UP = 0.1  # of all steps
 
 
-@dataclass(frozen=True)
-class Spec:
-    inputs: Inputs
-    task: Task
+class TrainingSet(NamedTuple):
+    """The training split as a whole, for a model that is solved in closed form."""
 
-    @cached_property
-    def shapes(self) -> dict[str, Shape]:
-        return self.inputs.shapes
+    batches: Iterable[Batch]  # they can be read once
+    groups: list[str | None]  # for each row in them: what to hold out together, or None for never
+    originals: list[Utterance | None]  # for each row: its utterance, or None for an augmented copy
+    start: dict[
+        str, Tensor
+    ]  # by slot: the weights of the ready model or of --init, as (outputs, ...), where it may be used
 
-    def examples(self, store: FeatureStore, rows: Sequence[int]) -> Examples:
-        pooled, utterances = self.inputs.pooled(store, rows), [store.utterances[row] for row in rows]
-        return Examples(pooled, self.task.truth(pooled | self.task.targets(utterances)), utterances)
+
+class Validated(NamedTuple):
+    """What a model's own cross-validation gave for training rows, while they were held out."""
+
+    utterances: list[Utterance]
+    outputs: Tensor
 
 
 class Model(pl.LightningModule):
@@ -50,38 +52,67 @@ class Model(pl.LightningModule):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.spec = spec
-        self.task = spec.task
         self.schedule = TrainOptions(**self.defaults.get("train", {}))
+        self.own_validation: Validated | None = None
+        self.start_share = 0.0  # how much of its start it took
         self._losses: list[Tensor] = []
         self._validated: list[tuple[Tensor, Tensor]] = []
 
+    @property
+    def task(self) -> Task:
+        return self.spec.task
+
     @classmethod
     def slots(cls) -> dict[str, list[str]]:
-        """Override it with typed keywords where options under `model.` decide the inputs."""
+        """Name each slot's features. Override it with typed keywords where options under `model.` decide them."""
         return cls.inputs
 
     @classmethod
     def defaults_for(cls, corpus: Callable[[], Corpus], chosen: dict[str, Any]) -> dict[str, Any]:
-        """Defaults that depend on the data, in the form of `defaults`. `chosen` holds the dotted keys set so far."""
+        """Give defaults that depend on the data, in the form of `defaults`. `chosen` has the overrides so far."""
         return {}
+
+    @classmethod
+    def idle_options(cls, options: dict[str, Any]) -> dict[str, str]:
+        """Give the dotted keys that do nothing beside these `model.` options, each with the reason."""
+        return {}
+
+    @classmethod
+    def is_solved(cls, options: dict[str, Any]) -> bool:
+        """Tell whether its weights come from the whole training set in closed form, and not from steps."""
+        return False
+
+    @classmethod
+    def validates_itself(cls, options: dict[str, Any]) -> bool:
+        """Tell whether it sets `own_validation`. Then it also trains on the validation rows, and at last on all."""
+        return False
+
+    @classmethod
+    def starts_from_ready(cls, options: dict[str, Any]) -> bool:
+        """Tell whether it takes the `start` of its training set."""
+        return False
 
     @classmethod
     def task_type(cls, corpus: Corpus) -> type[Task]:
         return Regression if corpus.targets else Classification
 
     def attention_weights(self, batch: Batch) -> dict[str, Tensor]:
-        """For the report: (batch, n), by what lies along the second axis."""
+        """Give the report weights of (batch, n), by what lies along the second axis."""
         return {}
 
     def learned(self) -> dict[str, Tensor]:
-        """The state without frozen weights, which construction gets again from their source."""
+        """Return the state without frozen weights, which construction gets again from their source."""
         frozen = {name for name, weight in self.named_parameters() if not weight.requires_grad}
         return {name: value for name, value in self.state_dict().items() if name not in frozen}
 
     def restore(self, learned: dict[str, Tensor]) -> None:
-        if odd := learned.keys() ^ self.learned().keys():
-            raise KeyError(min(odd))
+        unmatched = learned.keys() ^ self.learned().keys()
+        if unmatched:
+            raise KeyError(min(unmatched))
         self.load_state_dict(learned, strict=False)
+
+    def receive(self, training_set: Callable[[], TrainingSet]) -> None:
+        """Take a way to the whole training split, which the DataModule offers before training starts."""
 
     def on_train_epoch_start(self) -> None:
         self._losses = []
@@ -103,64 +134,41 @@ class Model(pl.LightningModule):
     def on_validation_epoch_end(self) -> None:
         predictions, truth = (torch.cat(parts) for parts in zip(*self._validated, strict=True))
         figures = {f"val_{name}": value for name, value in self.task.monitor(predictions, truth).items()}
-        if self._losses:
-            figures["train_loss"] = float(torch.stack(self._losses).mean())
-        self.log_dict(figures, sync_dist=True)  # every rank validates on every row, and they must agree on the epoch
+        # Every rank validates on every row, and they must agree on the epoch.
+        self.log_dict(figures | self.training_figures(), sync_dist=True)
         self._losses, self._validated = [], []
+
+    def training_figures(self) -> dict[str, float]:
+        """Give the history its figures for the epoch that has just ended."""
+        return {"train_loss": float(torch.stack(self._losses).mean())} if self._losses else {}
 
     def configure_optimizers(self) -> Any:
         return self.optimizer_for(self)
 
     def optimizer_for(
-        self, module: torch.nn.Module, rates: dict[Any, float] | None = None, **settings: Any
+        self,
+        module: torch.nn.Module,
+        rates: dict[Any, float] | None = None,
+        betas: tuple[float, float] = (0.9, 0.999),
     ) -> dict[str, Any]:
-        """AdamW over the trainable weights, with the schedule. `rates` gives some parts their own learning rate."""
-        own = {weight: rate for part, rate in (rates or {}).items() for weight in part.parameters()}
-        groups = defaultdict(list)
-        for weight in (weight for weight in module.parameters() if weight.requires_grad):
-            groups[own.get(weight, self.schedule.lr)].append(weight)
-        weights = [{"params": group, "lr": rate} for rate, group in groups.items()]
-        settings = {"weight_decay": self.schedule.weight_decay} | settings
+        """Make AdamW for the trainable weights, with the schedule. `rates` gives some parts their own learning rate."""
+        own_rate = {weight: rate for part, rate in (rates or {}).items() for weight in part.parameters()}
+        by_rate = defaultdict(list)
+        for weight in module.parameters():
+            if weight.requires_grad:
+                by_rate[own_rate.get(weight, self.schedule.lr)].append(weight)
+        groups = [{"params": weights, "lr": rate} for rate, weights in by_rate.items()]
         # A fused optimizer unscales gradients itself, too late for them to be clipped.
         fused = self.trainer.precision != "16-mixed" and not self.trainer.gradient_clip_val
-        optimizer = torch.optim.AdamW(weights, fused=fused, **settings)
+        optimizer = torch.optim.AdamW(groups, betas=betas, weight_decay=self.schedule.weight_decay, fused=fused)
         steps = max(self.trainer.estimated_stepping_batches, 1)
 
         def factor(step: int) -> float:
-            rise, fall = min(1, (step + 1) / (WARM_UP * steps)), (1 + math.cos(math.pi * step / steps)) / 2
-            return rise * fall if self.schedule.cosine and steps < math.inf else 1
+            if not self.schedule.cosine or steps == math.inf:
+                return 1
+            rise = min(1, (step + 1) / (WARM_UP * steps))
+            fall = (1 + math.cos(math.pi * step / steps)) / 2
+            return rise * fall
 
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
-
-
-def frame_mask(batch: Batch, slot: str) -> Tensor:
-    """(batch, frames): true on real frames, false on padding."""
-    return torch.arange(batch[slot].shape[1], device=batch[slot].device) < batch[f"{slot}_length"][:, None]
-
-
-def masked_mean(x: Tensor, mask: Tensor | None) -> Tensor:
-    """Over the real frames of (batch, frames, ...)."""
-    if mask is None:
-        return x.mean(dim=1)
-    mask = mask.view(*mask.shape, *[1] * (x.ndim - 2))
-    return (x * mask).sum(dim=1) / mask.sum(dim=1)
-
-
-def mean_and_deviation(x: Tensor, mask: Tensor | None) -> Tensor:
-    """Over the real frames, joined along the last axis."""
-    mean = masked_mean(x, mask)
-    return torch.cat([mean, (masked_mean((x - mean[:, None]).square(), mask) + 1e-6).sqrt()], dim=-1)
-
-
-def frame_values(spec: Spec, slot: str) -> int:
-    """How many values a frame has, in a slot that must hold a sequence."""
-    frames, *values = spec.shapes[slot]
-    require(frames is None, f"inputs.{slot} must be a frame sequence, such as mel, not one vector per utterance.")
-    return math.prod(size or 1 for size in values)
-
-
-def over_time(weights: Tensor, lengths: Tensor, points: int = 20) -> Tensor:
-    """(batch, frames) to (batch, points), each clip stretched to the same length."""
-    clips = zip(weights, lengths.tolist(), strict=True)
-    return torch.cat([torch.nn.functional.adaptive_avg_pool1d(clip[None, :length], points) for clip, length in clips])

@@ -18,8 +18,9 @@ from torch.nn.functional import l1_loss, softplus
 
 from emotion.corpora.base import Corpus
 from emotion.errors import require
-from emotion.features.inputs import Batch
-from emotion.models.base import Model, Spec
+from emotion.features.padding import Batch
+from emotion.models.base import Model
+from emotion.models.spec import Spec
 from emotion.tasks import Conversion, Task
 
 OTHER = {"acoustic": "articulatory", "articulatory": "acoustic"}
@@ -41,7 +42,7 @@ def generator(inputs: int, hidden: tuple[int, ...], outputs: int, dropout: float
 
 
 def discriminator(inputs: int, hidden: int) -> nn.Module:
-    """Gives logits: a sigmoid followed by BCE is unsafe in mixed precision."""
+    """Make a network that gives logits: a sigmoid followed by BCE is unsafe in mixed precision."""
     return nn.Sequential(nn.Linear(inputs, hidden), nn.LeakyReLU(0.2), nn.Linear(hidden, 1))
 
 
@@ -53,6 +54,11 @@ class BiMGAN(Model):
         "train": {"epochs": 100, "batch_size": 32, "lr": 3e-3, "weight_decay": 2.0, "choose_after": 0}
     }
     light = True
+
+    @classmethod
+    def idle_options(cls, options: dict[str, Any]) -> dict[str, str]:
+        lacking = {"cycle", "mapping"} - VARIANTS[options["variant"]]
+        return {f"model.{loss}_weight": f"the variant {options['variant']} has no {loss} loss" for loss in lacking}
 
     def __init__(
         self,
@@ -86,18 +92,20 @@ class BiMGAN(Model):
 
     def forward(self, batch: Batch) -> Tensor:
         given = next(batch[side] for side in OTHER if side in batch)
-        absent = {side: given.new_full((len(given), size), torch.nan) for side, size in self.sizes.items()}
-        return torch.cat(list((absent | self.map(batch)).values()), dim=1)
+        mapped = self.map(batch)
+        for side in self.sizes.keys() - mapped.keys():
+            mapped[side] = given.new_full((given.shape[0], self.sizes[side]), torch.nan)
+        return torch.cat([mapped[side] for side in OTHER], dim=1)
 
     def map(self, batch: Batch) -> Batch:
-        """Each side that can be made from the batch."""
+        """Make each side whose other side the batch has."""
         sources = {side: batch[other] for side, other in OTHER.items() if other in batch}
         if self.training and self.noise:
             sources = {side: x + self.noise * torch.randn_like(x) for side, x in sources.items()}
         return {side: self.generators[side](x) for side, x in sources.items()}
 
     def generator_losses(self, real: Batch, mapped: Batch) -> dict[str, Tensor]:
-        """The four losses, each summed over both directions."""
+        """Compute the four losses, each summed over both directions."""
         terms = []
         for side, other in OTHER.items():
             logits = self.discriminators[side](mapped[side])
@@ -112,7 +120,7 @@ class BiMGAN(Model):
         return {name: terms[0][name] + terms[1][name] for name in terms[0]}
 
     def discriminator_loss(self, real: Batch, mapped: Batch) -> Tensor:
-        """Equation 1, negated: the discriminators maximise it."""
+        """Compute equation 1, negated: the discriminators maximise it."""
         losses = [
             softplus(-judge(real[side])).mean() + softplus(judge(mapped[side].detach())).mean()
             for side, judge in self.discriminators.items()

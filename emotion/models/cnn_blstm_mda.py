@@ -11,15 +11,17 @@ Departures from the text:
 """
 
 import math
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d, pad
 
 from emotion.errors import require
-from emotion.features.inputs import Batch
-from emotion.models.base import Model, Spec, frame_mask, frame_values, masked_mean, over_time
+from emotion.features.padding import Batch, length_mask
+from emotion.models.base import Model
+from emotion.models.sequences import frame_mask, frame_values, masked_mean, over_time, reversed_in_time
+from emotion.models.spec import Spec
 
 
 class CNN(nn.Module):
@@ -27,19 +29,20 @@ class CNN(nn.Module):
         super().__init__()
         self.convolutions = nn.ModuleList([nn.Conv2d(1, 32, 5, padding=2), nn.Conv2d(32, 64, 5, padding=2)])
         self.convolutions.to(memory_format=torch.channels_last)
-        self.dense = nn.Sequential(
-            nn.Linear(64 * (bands // 4), width), *[nn.BatchNorm1d(width)] * batch_norm, nn.ReLU(), nn.Dropout(dropout)
-        )
+        self.dense = nn.Sequential(nn.Linear(64 * (bands // 4), width))
+        if batch_norm:
+            self.dense.append(nn.BatchNorm1d(width))
+        self.dense.extend([nn.ReLU(), nn.Dropout(dropout)])
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        def real(frames: int) -> Tensor:
-            return torch.arange(frames, device=x.device) < lengths[:, None]
-
-        x = pad(x, (0, 0, 0, -x.shape[1] % 16))[:, None]  # few distinct shapes: the CPU compiles a kernel for each
+        # It is padded to few distinct shapes, because the CPU compiles a kernel for each.
+        x = pad(x, (0, 0, 0, (16 - x.shape[1] % 16) % 16))[:, None]
         for convolution in self.convolutions:
-            x = max_pool2d(convolution(x * real(x.shape[2])[:, None, :, None]), 2).relu()
+            mask = length_mask(lengths, x.shape[2])[:, None, :, None]
+            x = max_pool2d(convolution(x * mask), 2).relu()
             lengths = (lengths + 1) // 2
-        return self.dense(masked_mean(x.permute(0, 2, 3, 1).flatten(2), real(x.shape[2])))
+        frames = x.permute(0, 2, 3, 1).flatten(2)
+        return self.dense(masked_mean(frames, length_mask(lengths, frames.shape[1])))
 
 
 class BLSTM(nn.Module):
@@ -50,9 +53,7 @@ class BLSTM(nn.Module):
         self.onward, self.backward = (nn.LSTM(inputs, units, batch_first=True) for _ in range(2))
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        frames = torch.arange(x.shape[1], device=x.device)
-        reverse = ((lengths[:, None] - 1 - frames) % len(frames))[..., None]
-        backward = self.backward(x.take_along_dim(reverse, dim=1))[0].take_along_dim(reverse, dim=1)
+        backward = reversed_in_time(self.backward(reversed_in_time(x, lengths))[0], lengths)
         return torch.cat([self.onward(x)[0], backward], dim=2)
 
 
@@ -68,8 +69,8 @@ class Attention(nn.Module):
         self.mixing = nn.Parameter(torch.eye(heads)) if mixed else None  # lambda in equation 12
 
     def forward(self, y: Tensor, context: Tensor, mask: Tensor) -> Tensor:
-        y = self.projection(y).unflatten(2, (self.heads, -1))
-        query = self.query(context).unflatten(1, (self.heads, -1))
+        y = self.projection(y).reshape(y.shape[0], y.shape[1], self.heads, -1)
+        query = self.query(context).reshape(y.shape[0], self.heads, -1)
         similarity = ((y * query[:, None]).sum(dim=3) + self.bias).tanh()  # (batch, frames, heads)
         if self.mixing is not None:
             similarity = similarity @ self.mixing
@@ -86,6 +87,14 @@ class CNNBLSTMMDA(Model):
         "train": {"epochs": 50, "batch_size": 16, "lr": 2e-3, "weight_decay": 1, "bucket": 4, "label_smoothing": 0.1},
     }
     light = mixed_on_cpu = True
+
+    @classmethod
+    def idle_options(cls, options: dict[str, Any]) -> dict[str, str]:
+        if not options["blstm"]:
+            return dict.fromkeys(["model.attention", "model.heads", "model.units", "model.skip"], "there is no BLSTM")
+        if options["attention"] == "none":
+            return dict.fromkeys(["model.heads", "model.skip"], "there is no attention")
+        return {"model.heads": "single attention has one head"} if options["attention"] == "single" else {}
 
     def __init__(
         self,
@@ -105,12 +114,12 @@ class CNNBLSTMMDA(Model):
         require(bands >= 4 and 0 <= dropout < 1, "It needs 4 values a frame, and model.dropout from 0 to below 1.")
         self.cnn = CNN(bands, dense, dropout, batch_norm)
         self.blstm = BLSTM(bands, units) if blstm else None
-        self.attention, width = None, 2 * units * blstm
+        self.attention, width = None, 2 * units if blstm else 0
         if blstm and attention != "none":
             self.attention = Attention(width, dense, 1 if attention == "single" else heads, attention == "mixed")
             width = self.attention.width
         self.skip = skip or self.attention is None
-        self.head = nn.Linear(width + dense * self.skip, spec.task.outputs)
+        self.head = nn.Linear(width + dense if self.skip else width, spec.task.outputs)
 
     def forward(self, batch: Batch) -> Tensor:
         x, mask = batch["x"].flatten(2), frame_mask(batch, "x")

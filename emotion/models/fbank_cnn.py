@@ -15,9 +15,11 @@ import torch
 from torch import Tensor, nn
 
 from emotion.errors import require
-from emotion.features.inputs import Batch
+from emotion.features.padding import Batch, length_mask
 from emotion.features.spectral import mel_bank
-from emotion.models.base import Model, Spec, frame_values, masked_mean
+from emotion.models.base import Model
+from emotion.models.sequences import frame_values, masked_mean
+from emotion.models.spec import Spec
 
 CROP, STRIDE = 40, 8  # frames; three poolings put neighbouring crops 8 apart
 BANDS = 40
@@ -26,7 +28,7 @@ Filters = Literal["mel", "learned"]
 
 
 class LearnedFilters(nn.Module):
-    """Mel filters whose weights train. They stay positive, and within their own bands."""
+    """It trains the weights of mel filters. They stay positive, and within their own bands."""
 
     def __init__(self, bins: int) -> None:
         super().__init__()
@@ -44,7 +46,7 @@ class LearnedFilters(nn.Module):
 class FbankCNN(Model):
     defaults: ClassVar = {
         "features": {"mel": {"n_mels": BANDS, "preemphasis": 0}},
-        "data": {"augment": ["speed", "gain", "frequency_mask"], "copies": 4},
+        "data": {"augment": ["speed", "frequency_mask"], "copies": 4},
         "train": {"epochs": 60, "batch_size": 32, "bucket": 1, "lr": 3e-3, "weight_decay": 1, "label_smoothing": 0.1},
     }
     light = mixed_on_cpu = True
@@ -66,7 +68,10 @@ class FbankCNN(Model):
         self.convolutions = nn.Sequential()
         for inputs, outputs, kernel, pool in ((1, 20, 5, 2), (20, 40, 3, 2), (40, 60, 3, 2), (60, 80, 2, 1)):
             self.convolutions.append(nn.Conv2d(inputs, outputs, kernel, bias=not batch_norm))
-            self.convolutions.extend([nn.MaxPool2d(pool), *[nn.BatchNorm2d(outputs)] * batch_norm, nn.ReLU()])
+            self.convolutions.append(nn.MaxPool2d(pool))
+            if batch_norm:
+                self.convolutions.append(nn.BatchNorm2d(outputs))
+            self.convolutions.append(nn.ReLU())
             bands = (bands - kernel + 1) // pool
         self.convolutions.to(memory_format=torch.channels_last)
         self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(80 * 2 * bands, spec.task.outputs))
@@ -74,14 +79,17 @@ class FbankCNN(Model):
     def forward(self, batch: Batch) -> Tensor:
         x, lengths = batch["x"].flatten(2), batch["x_length"]
         if self.training:
-            frames, real = CROP + STRIDE * (self.crops - 1), None
+            frames = CROP + STRIDE * (self.crops - 1)
             starts = (torch.rand_like(lengths, dtype=torch.float) * (lengths - frames + 1).clamp(min=1)).long()
+            positions = starts[:, None] + torch.arange(frames, device=x.device)
         else:
-            frames, starts = max(x.shape[1], CROP), torch.zeros_like(lengths)
-            real = torch.arange(CROP, frames + 1, STRIDE, device=x.device) <= lengths.clamp(min=CROP)[:, None]
-        index = (starts[:, None] + torch.arange(frames, device=x.device)) % lengths[:, None]  # a short clip repeats
-        x = self.filters(x[torch.arange(len(x))[:, None], index])
+            positions = torch.arange(lengths.max().clamp(min=CROP), device=x.device)[None]  # type: ignore[call-overload]
+        index = positions % lengths[:, None]  # a short clip repeats
+        x = self.filters(x.gather(1, index[..., None].expand(-1, -1, x.shape[2])))
+
         # No convolution pads, so one pass over the frames gives what each crop would give alone.
         maps = self.convolutions(x[:, None])
-        crops = maps.unfold(2, 2, 1).transpose(1, 2).flatten(2)  # (batch, crops, 320)
-        return self.head(masked_mean(crops.float(), real))
+        crops = torch.stack([maps[:, :, :-1], maps[:, :, 1:]], dim=4).transpose(1, 2).flatten(2)  # (batch, crops, 320)
+        counts = (lengths.clamp(min=CROP) - CROP) // STRIDE + 1
+        is_real = None if self.training else length_mask(counts, crops.shape[1])
+        return self.head(masked_mean(crops.float(), is_real))

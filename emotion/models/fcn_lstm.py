@@ -10,15 +10,17 @@ Departures from the text:
 """
 
 import math
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d, interpolate
+from torch.nn.functional import interpolate
 
 from emotion.errors import require
-from emotion.features.inputs import Batch
-from emotion.models.base import Model, Spec, frame_mask, frame_values, masked_mean
+from emotion.features.padding import Batch
+from emotion.models.base import Model
+from emotion.models.sequences import frame_mask, frame_values, masked_mean
+from emotion.models.spec import Spec
 from emotion.pretrained.image import Trunk
 
 Branches = Literal["both", "fcn", "lstm"]
@@ -32,10 +34,19 @@ class FCN(nn.Module):
         self.width = self.convolution.out_channels * bands
 
     def forward(self, batch: Batch) -> Tensor:
-        clips = zip(batch["picture"], batch["picture_length"].tolist(), strict=True)
-        pictures = [interpolate(x[:n].permute(1, 2, 0)[None], self.size, mode="bilinear") for x, n in clips]
+        pictures = []
+        for row in range(batch["picture"].shape[0]):
+            frames = batch["picture"][row, : batch["picture_length"][row]]
+            pictures.append(interpolate(frames.permute(1, 2, 0)[None], self.size, mode="bilinear"))
         maps = self.trunk(torch.cat(pictures).contiguous(memory_format=torch.channels_last))
-        return adaptive_avg_pool2d(self.convolution(maps).relu(), (self.bands, 1)).flatten(1)
+        return _in_bands(self.convolution(maps).relu().mean(dim=3), self.bands).flatten(1)
+
+
+def _in_bands(rows: Tensor, bands: int) -> Tensor:
+    """Average (batch, channels, height) as adaptive pooling does, which the exporter lacks."""
+    height = int(rows.shape[2])
+    spans = [(band * height // bands, math.ceil((band + 1) * height / bands)) for band in range(bands)]
+    return torch.stack([rows[:, :, low:high].mean(dim=2) for low, high in spans], dim=2)
 
 
 class LSTM(nn.Module):
@@ -54,12 +65,20 @@ class FCNLSTM(Model):
         "train": {"epochs": 30, "batch_size": 16, "bucket": 1, "lr": 2e-3, "weight_decay": 0.1, "label_smoothing": 0.1},
     }
     unsaved = ("weights",)
-    light = mixed_on_cpu = True
+    mixed_on_cpu = True
 
     @classmethod
     def slots(cls, branches: Branches = "both") -> dict[str, list[str]]:
         fcn, lstm = {"picture": ["mel_deltas"]}, {"frames": ["mel_mfcc"]}
         return {"both": fcn | lstm, "fcn": fcn, "lstm": lstm}[branches]
+
+    @classmethod
+    def idle_options(cls, options: dict[str, Any]) -> dict[str, str]:
+        if options["branches"] == "both":
+            return {}
+        of_fcn = ["trunk", "weights", "stage", "size", "dense", "width", "bands"]
+        names = ["fusion", *of_fcn] if options["branches"] == "lstm" else ["fusion", "units"]
+        return {f"model.{name}": f"the only branch is {options['branches']}" for name in names}
 
     def __init__(
         self,
@@ -85,7 +104,8 @@ class FCNLSTM(Model):
         self.branches, widths = nn.ModuleDict(), []
         if "picture" in spec.shapes:
             require(spec.shapes["picture"][:-1] == [None, 3], "inputs.picture needs three planes, as mel_deltas has.")
-            self.branches["fcn"] = fcn = FCN(Trunk(*self.trunk), size, width, bands)
+            fcn = FCN(Trunk(*self.trunk), size, width, bands)
+            self.branches["fcn"] = fcn
             widths.append(fcn.width)
         if "frames" in spec.shapes:
             self.branches["lstm"] = LSTM(frame_values(spec, "frames"), units)
@@ -95,7 +115,7 @@ class FCNLSTM(Model):
         self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(sum(widths), spec.task.outputs))
 
     def setup(self, stage: str) -> None:
-        """The starting weights are fetched for training only, so a saved model loads without them."""
+        """Fetch the starting weights for training only, so that a saved model loads without them."""
         if stage == "fit" and "fcn" in self.branches and not self.started:
             self.branches["fcn"].trunk = Trunk(*self.trunk, self.weights)
             self.started.fill_(True)

@@ -19,11 +19,11 @@ from torch import Tensor, nn
 
 from emotion.corpora.base import Corpus
 from emotion.errors import EmotionError, require
-from emotion.features.inputs import Batch
+from emotion.features.padding import Batch
 from emotion.features.text import TextTokens
-from emotion.models.base import Spec, frame_mask, masked_mean
-from emotion.models.multimodal import Multimodal
-from emotion.tasks import Regression
+from emotion.models.multimodal import FEATURES, Multimodal
+from emotion.models.sequences import frame_mask, masked_mean
+from emotion.models.spec import Spec
 
 Way = Literal["lstm", "gru", "mean"]
 TextWay = Literal["lstm", "gru", "mean", "bert"]
@@ -46,11 +46,13 @@ class Recurrent(nn.Module):
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         states = self.network(self.dropout(x))[0]
-        return states[torch.arange(len(x)), mask.sum(dim=1) - 1] if self.last else masked_mean(states, mask)
+        if self.last:
+            return states[torch.arange(x.shape[0], device=x.device), mask.sum(dim=1) - 1]
+        return masked_mean(states, mask)
 
 
 class Bert(nn.Module):
-    """The first token's state, with the top `layers` tuned, or all."""
+    """It gives the first token's state, and tunes the top `layers`, or all."""
 
     def __init__(self, feature: TextTokens, layers: int | None) -> None:
         super().__init__()
@@ -86,6 +88,19 @@ class LSTMMLPFusion(Multimodal):
             defaults["inputs"].pop("text", None)
         return defaults
 
+    @classmethod
+    def idle_options(cls, options: dict[str, Any]) -> dict[str, str]:
+        used = options["modalities"] or FEATURES
+        idle = {f"model.{name}": f"{name} is not among the modalities" for name in FEATURES if name not in used}
+        ways = {options[name] for name in used}
+        if "bert" not in ways:
+            idle |= dict.fromkeys(["model.bert_layers", "model.bert_lr"], "it goes with model.text=bert")
+        if ways.isdisjoint({"lstm", "gru"}):
+            idle |= dict.fromkeys(["model.units", "model.last_state"], "no modality has a recurrent network")
+        if len(used) == 1:
+            idle |= dict.fromkeys(["model.own_heads", "model.drop_modality"], "there is only one modality")
+        return idle
+
     def __init__(
         self,
         spec: Spec,
@@ -112,10 +127,7 @@ class LSTMMLPFusion(Multimodal):
             way, values = {"text": text, "audio": audio, "face": face}[slot], math.prod(n for n in shape if n)
             reader: Mean | Recurrent | Bert
             if way == "bert":
-                feature, *others = spec.inputs.slots[slot]
-                if others or type(feature) is not TextTokens or spec.inputs.altered:
-                    raise EmotionError("model.text=bert takes text_tokens alone, with no data.pca or data.enroll.")
-                reader = Bert(feature, bert_layers)
+                reader = Bert(spec.sole_feature(slot, "text_tokens", "model.text=bert"), bert_layers)
             else:
                 reader = Mean(values) if way == "mean" else Recurrent(way, values, units, last_state, dropout)
             self.readers[slot] = reader
@@ -136,21 +148,26 @@ class LSTMMLPFusion(Multimodal):
         return self.answers(batch)[0]
 
     def answers(self, batch: Batch) -> list[Tensor]:
-        """The whole network's, and then each modality's own."""
+        """Give the whole network's answer, and then each modality's own."""
         vectors = {slot: self.mlps[slot](self._read(batch, slot)) for slot in self.readers if slot in batch}
-        some = next(iter(vectors.values()))
-        present = some.new_tensor([slot in vectors for slot in self.readers]).expand(len(some), -1)
-        if self.training and self.optional_slots:
-            draws = torch.rand_like(present)
-            present = present * ((draws >= self.drop_modality) | (draws == draws.amax(dim=1, keepdim=True)))
-        stacked = torch.stack([vectors.get(slot, torch.zeros_like(some)) for slot in self.readers], dim=1)
-        fused = self.fusion((stacked * present[..., None]).flatten(1))
-        own = [head(vector) for head, vector in zip(self.heads.values(), stacked.unbind(1), strict=False)]
+        absent = torch.zeros_like(next(iter(vectors.values())))
+        stacked = torch.stack([vectors.get(slot, absent) for slot in self.readers], dim=1)  # (batch, slots, width)
+        used = self._used(stacked, [slot in vectors for slot in self.readers])
+        fused = self.fusion((stacked * used).flatten(1))
+        own = [head(stacked[:, number]) for number, head in enumerate(self.heads.values())]
         if own:
-            fused = (fused + (torch.stack(own, dim=1) * present[..., None]).sum(1)) / (present.sum(1, keepdim=True) + 1)
-        if self.sigmoid and isinstance(self.task, Regression):
-            return [self.task.bounded(answer) for answer in (fused, *own)]
-        return [fused, *own]
+            fused = (fused + (torch.stack(own, dim=1) * used).sum(dim=1)) / (used.sum(dim=1) + 1)
+        answers = [fused, *own]
+        return [self.task.bounded(answer) for answer in answers] if self.sigmoid else answers
+
+    def _used(self, stacked: Tensor, is_given: list[bool]) -> Tensor:
+        """Return (batch, slots, 1), which is 0 for a modality that is missing or dropped, and else 1."""
+        used = stacked.new_tensor(is_given).expand(stacked.shape[0], -1)
+        if self.training and self.optional_slots:
+            draws = torch.rand_like(used)
+            is_spared = draws == draws.amax(dim=1, keepdim=True)  # a row keeps at least one
+            used = used.masked_fill((draws < self.drop_modality) & ~is_spared, 0)
+        return used[..., None]
 
     def _read(self, batch: Batch, slot: str) -> Tensor:
         if f"{slot}_length" in batch:

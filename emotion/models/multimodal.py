@@ -5,10 +5,10 @@ from typing import Any
 
 from emotion.corpora.base import Corpus
 from emotion.errors import require, unknown
+from emotion.media.containers import lacks_track
 from emotion.models.base import Model
-from emotion.progress import console
+from emotion.runtime.progress import notify
 from emotion.utterance import Utterance
-from emotion.video import lacks_track
 
 FEATURES = {"text": "text_encoder", "audio": "speech_encoder", "face": "face_embedding"}
 SOURCES = {"text": ["text"], "audio": ["audio"], "face": ["openface", "video"]}  # the preferred first
@@ -16,6 +16,8 @@ PROBED = 9  # videos opened to see which tracks they have
 
 
 class Multimodal(Model):
+    """A model with a slot for each of text, audio and face that the data has."""
+
     @classmethod
     def slots(cls, modalities: tuple[str, ...] = ()) -> dict[str, list[str]]:
         for name in set(modalities) - FEATURES.keys():
@@ -26,22 +28,30 @@ class Multimodal(Model):
     def defaults_for(cls, corpus: Callable[[], Corpus], chosen: dict[str, Any]) -> dict[str, Any]:
         utterances, modalities, inputs = corpus().utterances, [], {}
         for name, own in SOURCES.items():
-            source = next((s for s in (f"given.{name}", *own) if _most_have(utterances, s)), None)
-            if source or f"inputs.{name}" in chosen or f"data.given.{name}" in chosen:
+            given = f"given.{name}"
+            source = next((source for source in (given, *own) if _most_have(utterances, source)), None)
+            if source or f"inputs.{name}" in chosen or f"data.{given}" in chosen:
                 modalities.append(name)
-            elif (count := sum(any(map(u.has, own)) for u in utterances)) and "model.modalities" not in chosen:
-                why = f"only {count} of {len(utterances)} utterances have it"
-                console.print(f"Not using {name}: {why if count <= len(utterances) / 2 else 'the videos have none'}.")
+            elif "model.modalities" not in chosen:
+                _explain_absence(name, utterances)
             if source == "openface":
                 inputs[name] = ["openface"]
-            if source == f"given.{name}" or f"data.given.{name}" in chosen:
+            if source == given or f"data.{given}" in chosen:
                 inputs[name] = [f"given:{name}"]
         require(modalities, "The data has no text, audio or face.")
         return {"model": {"modalities": modalities}, "inputs": inputs}
 
 
+def _explain_absence(modality: str, utterances: Sequence[Utterance]) -> None:
+    count = sum(any(map(u.has, SOURCES[modality])) for u in utterances)
+    if count > len(utterances) / 2:
+        notify(f"Not using {modality}: the videos have none.")
+    elif count:
+        notify(f"Not using {modality}: only {count} of {len(utterances)} utterances have it.")
+
+
 def _most_have(utterances: Sequence[Utterance], source: str) -> bool:
-    """The few that lack it are then refused by name."""
+    """Tell whether most utterances have the source. The few that lack it are then refused by name."""
     having = [u for u in utterances if u.has(source)]
     if len(having) <= len(utterances) / 2:
         return False

@@ -3,28 +3,35 @@
 Li, Zhang, Duan, Jia and Liang, Journal of Zhejiang University (Engineering Science) 57(9), 2023,
 doi:10.3785/j.issn.1008-973X.2023.09.018.
 
-Departures from the text, the first two of which `configs/papers/restcn_fda.yaml` undoes:
+Departures from the text, the first three of which `configs/papers/restcn_fda.yaml` undoes:
+- It reads 30 MFCCs where the paper has 12, and also trains on noisy copies.
 - Each input value has its own embedding. A shared kernel cannot tell a skewness from a mean.
 - The input is noised in training, and dense layers stand before the softmax: the corpora are small.
 - The residual is added, as in equation 3; the prose concatenates it.
 """
 
 import math
-from typing import ClassVar, Literal
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from emotion.config.options import DataOptions
+from emotion.config.schema import Field, schema_of, typed_section
+from emotion.corpora.base import Corpus
 from emotion.errors import require
-from emotion.features.inputs import Batch
-from emotion.models.base import Model, Spec, frame_mask, masked_mean, mean_and_deviation, over_time
+from emotion.features.padding import Batch
+from emotion.models.base import Model
+from emotion.models.sequences import frame_mask, masked_mean, mean_and_deviation, over_time
+from emotion.models.spec import Spec
 
 MAX_VALUES = 4096  # the first dense layer grows with the input
 
 
 class Block(nn.Module):
-    """Causal dilated convolution of kernel 2, batch norm, ReLU and dropout, on (batch, positions, channels)."""
+    """It applies a causal dilated convolution, batch norm, ReLU and dropout to (batch, positions, channels)."""
 
     def __init__(self, channels: int, dilation: int, dropout: float, residual: bool) -> None:
         super().__init__()
@@ -35,7 +42,7 @@ class Block(nn.Module):
     def forward(self, z: Tensor, mask: Tensor | None) -> Tensor:
         earlier = pad(z, (0, 0, self.dilation, 0))[:, : z.shape[1]]
         out = self.convolution(torch.cat([earlier, z], dim=2))
-        if mask is None:
+        if mask is None or not self.training:
             out = self.activation(out.flatten(0, 1)).view_as(out)
         else:  # padding stays out of the batch statistics
             out = torch.zeros_like(out).index_put((mask,), self.activation(out[mask]))
@@ -43,7 +50,7 @@ class Block(nn.Module):
 
 
 class FeatureAttention(nn.Module):
-    """A weight for each position, from the maximum and the mean of its channels (equation 10)."""
+    """It weighs each position by the maximum and the mean of its channels (equation 10)."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -56,7 +63,7 @@ class FeatureAttention(nn.Module):
 
 
 class DimensionAttention(nn.Module):
-    """A weight for each channel, from the channels' means (equations 11 to 13)."""
+    """It weighs each channel by the channels' means (equations 11 to 13)."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -70,8 +77,20 @@ class ResTCNFDA(Model):
     """Positions are the values of a vector, or the frames of a sequence."""
 
     inputs: ClassVar = {"x": ["mfcc_stats"]}
-    defaults: ClassVar = {"train": {"epochs": 50, "lr": 5e-3, "weight_decay": 0.3, "label_smoothing": 0.3}}
+    defaults: ClassVar = {
+        "features": {"mfcc_stats": {"n_mfcc": 30}},
+        "train": {"epochs": 50, "lr": 5e-3, "weight_decay": 0.3, "label_smoothing": 0.3},
+    }
     light = True
+
+    @classmethod
+    def defaults_for(cls, corpus: Callable[[], Corpus], chosen: dict[str, Any]) -> dict[str, Any]:
+        """Add noisy copies to the default input, whose statistics even faint room tone would sway."""
+        data = typed_section("data", schema_of(DataOptions), {"data.augment": ["noise"]} | chosen)
+        inputs = typed_section("inputs", {"x": Field(list[str], cls.inputs["x"])}, chosen)
+        if inputs != cls.inputs or data["augment"] != ["noise"] or data["converter"] or data["raw_audio"]:
+            return {}
+        return {"data": {"augment": ["noise"], "copies": 2}, "train": {"epochs": 20}}
 
     def __init__(
         self,
@@ -87,13 +106,12 @@ class ResTCNFDA(Model):
         noise: float = 0.3,
     ) -> None:
         super().__init__(spec)
-        self.sequence, self.noise = spec.shapes["x"][0] is None, noise
+        self.sequence, self.noise = spec.is_sequence("x"), noise
         values = math.prod(size for size in spec.shapes["x"] if size)
         channels = (32 if self.sequence else 4) if channels is None else channels
         require(channels >= 1 and 1 <= blocks <= 16, "model.channels must be at least 1, and model.blocks 1 to 16.")
-        require(
-            all(size > 0 for size in hidden) and noise >= 0, "model.hidden must be positive, and model.noise 0 or more."
-        )
+        require(all(size > 0 for size in hidden), "model.hidden must be positive.")
+        require(noise >= 0, "model.noise must be 0 or more.")
         require(0 <= dropout < 1 and 0 <= block_dropout < 1, "model.dropout and block_dropout go from 0 to below 1.")
         require(self.sequence or values <= MAX_VALUES, f"{values} input values are too many. Set data.pca=60.")
 
@@ -109,9 +127,11 @@ class ResTCNFDA(Model):
             self.stages.append(DimensionAttention(channels))
         width = channels * (2 if self.sequence else values)
         self.head = nn.Sequential()
-        for size in hidden:
-            norm = [nn.BatchNorm1d(size)] if len(self.head) else []  # the first layer validates better without
-            self.head.extend([nn.Linear(width, size), *norm, nn.GELU(), nn.Dropout(dropout)])
+        for number, size in enumerate(hidden):
+            self.head.append(nn.Linear(width, size))
+            if number > 0:  # the first layer validates better without
+                self.head.append(nn.BatchNorm1d(size))
+            self.head.extend([nn.GELU(), nn.Dropout(dropout)])
             width = size
         self.head.append(nn.Linear(width, spec.task.outputs))
 

@@ -10,16 +10,17 @@ from emotion.errors import EmotionError, require, unknown
 
 
 class Trunk(nn.Module):
-    """Images to maps (batch, channels, height, width). `weights` is "pretrained", "random" or a file."""
+    """It turns images into maps (batch, channels, height, width). `weights` is "pretrained", "random" or a file."""
 
     def __init__(self, name: str, stage: int, size: tuple[int, ...], dense: bool, weights: str = "random") -> None:
         super().__init__()
         require(weights in ("pretrained", "random") or Path(weights).is_file(), f"{weights} is not a file.")
         require(name == "alexnet" or not dense, "model.dense=true needs model.trunk=alexnet.")
         try:
-            self.network, self.channels = (
-                _alexnet(dense, weights) if name == "alexnet" else _timm(name, stage, size, weights)
-            )
+            if name == "alexnet":
+                self.network, self.channels = _alexnet(dense, weights)
+            else:
+                self.network, self.channels = _timm(name, stage, size, weights)
         except EmotionError:
             raise
         except Exception as error:  # the hubs' errors and the file formats' share no base class

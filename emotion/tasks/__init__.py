@@ -1,14 +1,8 @@
-"""What a model is asked to do. A task supplies the loss, scores and baselines, so the runner never asks which."""
+"""What a model is asked to do. A task supplies all that differs between those, so nobody asks which it has."""
 
-from typing import Any
-
-from emotion.tasks.base import Task
+from emotion.tasks.base import Task, load_task
 from emotion.tasks.classification import Classification
 from emotion.tasks.conversion import Conversion
 from emotion.tasks.regression import Regression
 
-TASKS: dict[str, type[Task]] = {task.__name__: task for task in (Classification, Regression, Conversion)}
-
-
-def load_task(record: dict[str, Any]) -> Task:
-    return TASKS[record["name"]](**{key: value for key, value in record.items() if key != "name"})
+__all__ = ["Classification", "Conversion", "Regression", "Task", "load_task"]

@@ -4,15 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
 
+from emotion.config.options import TrainOptions
 from emotion.corpora.base import Corpus
 from emotion.errors import require
-from emotion.features.inputs import Batch, Inputs
-from emotion.options import TrainOptions
+from emotion.features.padding import Batch
+from emotion.features.preprocessor import Preprocessor
+from emotion.inference import answers
 from emotion.tasks.base import Columns, Examples, Scores, Task
 from emotion.tasks.ridge import validated_ridge
 from emotion.utterance import Utterance
@@ -41,16 +43,19 @@ class Conversion(Task):
     any_slot = True
 
     @classmethod
-    def fit(cls, corpus: Corpus, train: Sequence[Utterance], inputs: Inputs, options: TrainOptions) -> Self:
-        require(not inputs.altered, "A converter answers in the features' own units: drop data.enroll and data.pca.")
-        names = {}
+    def fit(cls, corpus: Corpus, train: Sequence[Utterance], preprocessor: Preprocessor, options: TrainOptions) -> Self:
+        in_own_units = "A converter answers in the features' own units: drop data.enroll and data.pca."
+        require(preprocessor.only_scales, in_own_units)
+        names, mean, scale = {}, [], []
         for side in SIDES:
-            size, *others = inputs.shapes[side]
-            require(size and not others, f"inputs.{side} must be one flat vector per utterance.")
-            known = [name for feature in inputs.slots[side] for name in feature.names()]
-            names[side] = known if len(set(known)) == size == len(known) else [str(n) for n in range(size or 0)]
-        mean, scale = (torch.cat([inputs.state[f"{side}.{key}"] for side in SIDES]) for key in ("mean", "scale"))
-        return cls(names, mean.tolist(), scale.tolist())
+            shape, scaler = preprocessor.shapes[side], preprocessor.scaler[side]
+            require(len(shape) == 1, f"inputs.{side} must be one flat vector per utterance.")
+            known = [name for feature in preprocessor.slots[side] for name in feature.names()]
+            are_all_named = len(set(known)) == len(known) == len(scaler.mean)
+            names[side] = known if are_all_named else [str(number) for number in range(len(scaler.mean))]
+            mean += scaler.mean.tolist()
+            scale += scaler.scale.tolist()
+        return cls(names, mean, scale)
 
     @property
     def outputs(self) -> int:
@@ -63,7 +68,8 @@ class Conversion(Task):
         return (outputs - _joined(batch)).abs().mean()
 
     def decode(self, outputs: Tensor) -> Tensor:
-        return outputs.float().cpu() * torch.tensor(self.scale) + torch.tensor(self.mean)
+        outputs = outputs.float()
+        return outputs * outputs.new_tensor(self.scale) + outputs.new_tensor(self.mean)
 
     def truth(self, batch: Batch) -> Tensor:
         return self.decode(_joined(batch))
@@ -96,7 +102,8 @@ class Conversion(Task):
 
     def baselines(self, train: Examples, validation: Examples, test: Examples) -> dict[str, Tensor]:
         def linear(source: str, target: str) -> Tensor:
-            fitted, validated = ((side.inputs[source], side.inputs[target]) for side in (train, validation))
+            fitted = train.inputs[source], train.inputs[target]
+            validated = validation.inputs[source], validation.inputs[target]
             return validated_ridge(fitted, validated, test.inputs[source])
 
         constant = train.truth.mean(dim=0)
@@ -104,22 +111,26 @@ class Conversion(Task):
             speaker: train.truth[[u.speaker == speaker for u in train.utterances]].mean(dim=0)
             for speaker in {u.speaker for u in train.utterances} - {None}
         }
+        mapped = [linear("articulatory", "acoustic"), linear("acoustic", "articulatory")]
         return {
             "constant": constant.expand_as(test.truth),
             "speaker_mean": torch.stack([means.get(u.speaker, constant) for u in test.utterances]),
-            "linear": self.decode(torch.cat([linear(*SIDES[::-1]), linear(*SIDES)], dim=1)),
+            "linear": self.decode(torch.cat(mapped, dim=1)),
         }
 
-    def describe(self, prediction: Tensor) -> dict[str, Any]:
-        mapped = {side: values for side, values in self.split(prediction).items() if values.isfinite().all()}
-        return {side: dict(zip(self.names[side], values.tolist(), strict=True)) for side, values in mapped.items()}
+    def mistakes(self, columns: Columns) -> Columns:
+        return {name: columns[name] for name in ("inverse_mae", "forward_mae")}
+
+    def answer_format(self) -> answers.Vectors:
+        return answers.Vectors(self.names)
 
     def _errors(self, predictions: Tensor, truth: Tensor) -> dict[str, Tensor]:
-        """By the pattern of their scores' names. Millimetres cover displacements, not speeds."""
+        """Give the errors by the pattern of their scores' names. Millimetres cover displacements, not speeds."""
         forward, inverse = self.split((predictions - truth) / torch.tensor(self.scale)).values()
         errors = {"forward_{}": forward, "inverse_{}": inverse}
-        if any(lengths := [name.endswith("_mm") for name in self.names["articulatory"]]):
-            errors["inverse_{}_mm"] = self.split(predictions - truth)["articulatory"][:, lengths]
+        is_length = [name.endswith("_mm") for name in self.names["articulatory"]]
+        if any(is_length):
+            errors["inverse_{}_mm"] = self.split(predictions - truth)["articulatory"][:, is_length]
         return errors
 
 

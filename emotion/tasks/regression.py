@@ -1,18 +1,19 @@
 """One or several numbers for each utterance: sentiment, or valence, arousal and dominance."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
 
+from emotion.config.options import DataOptions, TrainOptions
 from emotion.corpora.base import Corpus
-from emotion.errors import require
-from emotion.features.inputs import Batch, Inputs
-from emotion.options import TrainOptions
+from emotion.errors import require, some
+from emotion.features.padding import Batch
+from emotion.features.preprocessor import Preprocessor
+from emotion.inference import answers
 from emotion.tasks.base import Columns, Examples, Scores, Task
 from emotion.tasks.ridge import validated_ridge
 from emotion.tasks.sentiment import sentiment_scale, sentiment_scores
@@ -41,6 +42,8 @@ class Regression(Task):
         "f1": "F1",
     }
     shares = ("acc2", "acc3", "acc5", "acc7", "f1", "acc2_has0", "f1_has0")
+    rankings = ("corr", "ccc")
+    options = ("train.loss",)
     example = "recordings.csv"
 
     @classmethod
@@ -50,12 +53,18 @@ class Regression(Task):
             require(varies, f"Every utterance has the same {name}, so there is nothing to learn.")
 
     @classmethod
-    def fit(cls, corpus: Corpus, train: Sequence[Utterance], inputs: Inputs, options: TrainOptions) -> Self:
+    def fit(cls, corpus: Corpus, train: Sequence[Utterance], preprocessor: Preprocessor, options: TrainOptions) -> Self:
         values = _values(train, corpus.targets)
         deviation = values.std(dim=0, correction=0)
-        statistics = values.mean(dim=0), deviation.masked_fill(deviation == 0, 1), *values.aminmax(dim=0)
-        mean, scale, low, high = (statistic.tolist() for statistic in statistics)
-        return cls(corpus.targets, mean, scale, low, high, options.loss, sentiment_scale(corpus))
+        return cls(
+            names=corpus.targets,
+            mean=values.mean(dim=0).tolist(),
+            scale=deviation.masked_fill(deviation == 0, 1).tolist(),
+            low=values.amin(dim=0).tolist(),
+            high=values.amax(dim=0).tolist(),
+            criterion=options.loss,
+            sentiment=sentiment_scale(corpus),
+        )
 
     @property
     def outputs(self) -> int:
@@ -81,6 +90,10 @@ class Regression(Task):
         mean, scale, low, high = outputs.float().new_tensor([self.mean, self.scale, self.low, self.high])
         return (outputs * scale + mean).clamp(low, high)
 
+    def drift(self, first: Tensor, second: Tensor) -> Tensor:
+        span = (torch.tensor(self.high) - torch.tensor(self.low)).clamp(min=1e-12)
+        return super().drift(first / span, second / span)
+
     def monitor(self, predictions: Tensor, truth: Tensor) -> dict[str, float]:
         return {
             "error": float(self.loss(self.standardised(predictions), {"target": truth})),
@@ -96,23 +109,41 @@ class Regression(Task):
         return columns
 
     def scores(self, columns: Columns) -> Scores:
-        """Means over the targets, and with several also each one's own."""
-        each: list[Scores] = []
+        """Average over the targets, and with several also give each one's own scores."""
+        by_suffix = {}
         for suffix in self._suffixes:
-            truth, guess = torch.tensor([columns[f"{k}{suffix}"] for k in ("score", "prediction")], dtype=torch.float64)
-            varied = truth.min() < truth.max() and guess.min() < guess.max()
-            each.append(
-                {
-                    "mae": float((guess - truth).abs().mean()),
-                    "corr": float(torch.stack([truth, guess]).corrcoef()[0, 1]) if varied else None,
-                    "ccc": float(concordance(guess, truth)),
-                }
-            )
-        if len(each) == 1:
-            return each[0] | (sentiment_scores(guess, truth, self.sentiment) if self.sentiment else {})
-        means = {key: fmean(math.nan if (v := own[key]) is None else v for own in each) for key in each[0]}
-        named = {key + s: value for s, own in zip(self._suffixes, each, strict=True) for key, value in own.items()}
-        return {key: None if math.isnan(value) else value for key, value in means.items()} | named
+            truth = torch.tensor(columns[f"score{suffix}"], dtype=torch.float64)
+            guess = torch.tensor(columns[f"prediction{suffix}"], dtype=torch.float64)
+            by_suffix[suffix] = _scores(guess, truth)
+            if self.sentiment:
+                by_suffix[suffix] |= sentiment_scores(guess, truth, self.sentiment)
+        if len(self.names) == 1:
+            return by_suffix[""]
+        means: Scores = {}
+        for name in ("mae", "corr", "ccc"):
+            values = [own[name] for own in by_suffix.values()]
+            means[name] = None if None in values else fmean(value or 0 for value in values)
+        return means | {name + suffix: value for suffix, own in by_suffix.items() for name, value in own.items()}
+
+    def reading(self, options: DataOptions) -> DataOptions:
+        return replace(options, target=options.target or self.names)
+
+    def matched(self, corpus: Corpus) -> tuple[list[Utterance], list[str]]:
+        """Give the scores the model's names: a column of the same name, or else by their order."""
+        require(len(corpus.targets) == len(self.names), f"data.target needs a column for each of {some(self.names)}.")
+        others = (name for name in corpus.targets if name not in self.names)
+        columns = {name: name if name in corpus.targets else next(others) for name in self.names}
+        for name, low, high in zip(self.names, self.low, self.high, strict=True):
+            values, slack = [u.scores[columns[name]] for u in corpus.utterances], (high - low) / 2
+            scales = f"{name} runs from {min(values):g} to {max(values):g} here, and {low:g} to {high:g} in training"
+            require(low - slack <= min(values) and max(values) <= high + slack, f"{scales}. Put them on one scale.")
+        return [replace(u, scores={name: u.scores[columns[name]] for name in columns}) for u in corpus.utterances], []
+
+    def mistakes(self, columns: Columns) -> Columns:
+        truth = torch.tensor([columns[f"score{suffix}"] for suffix in self._suffixes])
+        guess = torch.tensor([columns[f"prediction{suffix}"] for suffix in self._suffixes])
+        names = [f"{kind}{suffix}" for suffix in self._suffixes for kind in ("score", "prediction")]
+        return {name: columns[name] for name in names} | {"error": (guess - truth).abs().mean(dim=0).tolist()}
 
     def points(self, predictions: Tensor, truth: Tensor) -> dict[str, Tensor]:
         return dict(zip(self.names, torch.stack([truth.T, predictions.T], dim=2), strict=True))
@@ -121,21 +152,30 @@ class Regression(Task):
         return self.standardised(truth), torch.ones(len(truth))
 
     def baselines(self, train: Examples, validation: Examples, test: Examples) -> dict[str, Tensor]:
-        fitted, validated = ((side.vectors, self.standardised(side.truth)) for side in (train, validation))
+        fitted = train.vectors, self.standardised(train.truth)
+        validated = validation.vectors, self.standardised(validation.truth)
         linear = self.decode(validated_ridge(fitted, validated, test.vectors))
         return {"constant": train.truth.mean(dim=0).expand_as(linear), "linear": linear}
 
-    def describe(self, prediction: Tensor) -> dict[str, Any]:
-        values = prediction.tolist()
-        return {"score": values[0] if len(values) == 1 else dict(zip(self.names, values, strict=True))}
+    def answer_format(self) -> answers.Scores:
+        return answers.Scores(self.names)
 
     @property
     def _suffixes(self) -> list[str]:
         return [f"_{name}" for name in self.names] if len(self.names) > 1 else [""]
 
 
+def _scores(guess: Tensor, truth: Tensor) -> Scores:
+    both_vary = truth.min() < truth.max() and guess.min() < guess.max()
+    return {
+        "mae": float((guess - truth).abs().mean()),
+        "corr": float(torch.stack([truth, guess]).corrcoef()[0, 1]) if both_vary else None,
+        "ccc": float(concordance(guess, truth)),
+    }
+
+
 def concordance(x: Tensor, y: Tensor) -> Tensor:
-    """Lin's coefficient along the first axis. torchmetrics' is NaN for a constant, which early training gives."""
+    """Compute Lin's coefficient along the first axis. torchmetrics' is NaN for the constant of an early epoch."""
     covariance = ((x - x.mean(0)) * (y - y.mean(0))).mean(0)
     spread = x.var(0, correction=0) + y.var(0, correction=0) + (x.mean(0) - y.mean(0)).square()
     return 2 * covariance / spread.clamp(min=1e-12)

@@ -9,7 +9,7 @@ PENALTIES = tuple(10 ** (power / 2) for power in range(-6, 5))  # times the numb
 
 
 def ridge(x: Tensor, y: Tensor, weights: Tensor, penalties: Sequence[float]) -> tuple[Tensor, Tensor]:
-    """Coefficients (penalties, inputs, outputs) and intercepts (penalties, 1, outputs) for weighted rows."""
+    """Solve for the coefficients (penalties, inputs, outputs) and the intercepts (penalties, 1, outputs)."""
     share = weights / weights.sum()
     x_mean, y_mean, root = share @ x, share @ y, weights.sqrt()[:, None]
     x, y = (x - x_mean).mul_(root), (y - y_mean) * root
@@ -29,8 +29,10 @@ def solve(gram: Tensor, right: Tensor, penalty: float) -> Tensor:
 def validated_ridge(
     train: tuple[Tensor, Tensor], validation: tuple[Tensor, Tensor], x: Tensor, weights: Tensor | None = None
 ) -> Tensor:
-    """Outputs for `x`, with the penalty that gives the least squared error on the validation rows."""
+    """Predict for `x`, with the penalty that gives the least squared error on the validation rows."""
     weights = torch.ones(len(train[0])) if weights is None else weights
     coefficients, intercepts = ridge(*train, weights, [penalty * x.shape[1] for penalty in PENALTIES])
-    best = (validation[0] @ coefficients + intercepts - validation[1]).square().mean((1, 2)).argmin()
+    inputs, targets = validation
+    errors = (inputs @ coefficients + intercepts - targets).square().mean(dim=(1, 2))
+    best = errors.argmin()
     return x @ coefficients[best] + intercepts[best]

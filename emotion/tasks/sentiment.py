@@ -10,7 +10,7 @@ EDGES = {"acc2": [0.0], "acc3": [-0.1, 0.1], "acc5": [-0.7, -0.1, 0.1, 0.7]}  # 
 
 
 def sentiment_scale(corpus: Corpus) -> int | None:
-    """1 or 3 for a lone score of both signs within that bound."""
+    """Return 1 or 3 for a lone score of both signs within that bound."""
     if corpus.targets not in (["score"], ["sentiment"]):
         return None
     values = [u.scores[corpus.targets[0]] for u in corpus.utterances]

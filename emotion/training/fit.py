@@ -1,99 +1,134 @@
 """The fold loop."""
 
-import time
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
-from emotion import ranks
-from emotion.config import Config, configure
+from emotion.config.options import Options
+from emotion.corpora import Data
+from emotion.data.config import Config, configure
 from emotion.data.module import DataModule
+from emotion.devices import ranks
+from emotion.devices.seeds import own_random_numbers
 from emotion.errors import require
-from emotion.evaluation.results import tested
-from emotion.files import remove, write_json
-from emotion.inference.saved import Origin, SavedModel
-from emotion.layers import Data, Options
-from emotion.run import Run
+from emotion.evaluation.groups import By, group_columns
+from emotion.evaluation.run import Run
+from emotion.models.base import Model
+from emotion.runtime.progress import notify
+from emotion.storage.files import PathLike
 from emotion.training import ddp
+from emotion.training.fold import fit_fold
 from emotion.training.folder import RunFolder
+from emotion.training.idle import idle_notes
 from emotion.training.jobs import run_jobs
 from emotion.training.summary import summarise
 from emotion.training.tracking import Tracker, sweep_trial
-from emotion.training.trainer import make_trainer, quiet_lightning, train
+from emotion.training.trainer import device_for, make_trainer, quiet_lightning
 
 
 def fit(
-    model: str | None = None,
+    model: str | type[Model] | None = None,
     data: Data = None,
     *,
-    config: str | Path | None = None,
+    config: PathLike | None = None,
     options: Options = (),
-    out: str | Path | None = None,
-    overwrite: bool = False,
+    corpus: str | None = None,
+    split: PathLike | None = None,
+    folds: int | None = None,
     fold: int | None = None,
+    seed: int | None = None,
+    repeats: int | None = None,
+    init: PathLike | None = None,
+    converter: PathLike | None = None,
+    by: By = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
     jobs: int | None = None,
     devices: int | None = None,
+    precision: str | int | None = None,
     wandb: bool = False,
     artifact: bool = False,
-    **flags: Any,
 ) -> Run:
-    """Cross-validate a model, or resume or reopen that run. `flags` are `split`, `seed` and the command's others."""
-    resolved = configure(model, data, config=config, options=options, **flags)
-    require(wandb or sweep_trial() or not artifact, "--artifact needs --wandb.")
+    """Train and cross-validate a model, and return the run. The same call resumes or reopens that run.
+
+    Args:
+        model: A name from `emotion list models`, or a subclass of `emotion.Model`. A config file may give it instead.
+        data: A folder, a manifest, a Parquet file, "emodb" or "ravdess"; a DataFrame, a Hugging Face Dataset or a
+            Corpus; or a list of several to join. Without it, a synthetic demo corpus is used.
+        config: A YAML file of options, which the other arguments override.
+        options: Further options, such as {"train.epochs": 20} or ["train.epochs=20"]. docs/options.md lists them.
+        corpus: The name of a reader to force, from `emotion list corpora`.
+        split: "speaker", "loso", "session", "random", "official", "holdout", "corpus", or a fold file. By
+            default it is the one that inflates the score least. "none" trains one model on everything.
+        folds: How many folds the speaker and random splits have; 5 by default.
+        fold: Train this fold alone, counting from 0, as one job of an array does.
+        seed: The seed of the weights and the batches; 0 by default.
+        repeats: Train each fold with this many seeds.
+        init: An earlier run of the same model, whose weights each fold starts from.
+        converter: A `bi_mgan` run, for mapped features.
+        by: A column of the data, or several. Each of its groups is also scored by itself.
+        out: The run's folder. By default it is a new one under runs/.
+        overwrite: Train again, in place of the run at `out`.
+        device: "auto", "cpu", "cuda:N" or "mps".
+        jobs: How many folds train side by side. By default it suits the model and the machine.
+        devices: How many GPUs or processes share each fold, by DDP.
+        precision: "32", "bf16-mixed" or "16-mixed". By default it suits the model and the device.
+        wandb: Log to Weights & Biases.
+        artifact: Upload the models there too.
+    """
+    resolved = configure(
+        model,
+        data,
+        config=config,
+        options=options,
+        corpus=corpus,
+        split=split,
+        folds=folds,
+        seed=seed,
+        repeats=repeats,
+        init=init,
+        converter=converter,
+        precision=precision,
+        device=device,
+    )
+    is_tracked = wandb or bool(sweep_trial())
+    require(is_tracked or not artifact, "--artifact needs --wandb.")
     require((jobs or 1) == 1 or (devices or 1) == 1, "Choose --jobs or --devices, not both.")
-    tracker = Tracker(wandb or bool(sweep_trial()), artifact)
-    return ddp.launch(partial(_cross_validate, resolved, out, overwrite, fold, jobs, tracker), devices)
+    work = partial(_cross_validate, resolved, out, overwrite, fold, jobs, by, Tracker(is_tracked, artifact))
+    with own_random_numbers():
+        return ddp.launch(work, devices, resolved.device)
 
 
 def _cross_validate(
-    config: Config, out: str | Path | None, overwrite: bool, only: int | None, jobs: int | None, tracker: Tracker
+    config: Config, out: PathLike | None, overwrite: bool, only: int | None, jobs: int | None, by: By, tracker: Tracker
 ) -> Run:
-    """Every rank trains, and the first alone writes."""
+    """Train the folds that are left. Every rank trains, and the first alone writes."""
     data = DataModule(config)
-    folder, first = RunFolder(data, out), ranks.rank() == 0
+    require(0 <= (only or 0) <= data.last_fold, f"There is no fold {only}: they run from 0 to {data.last_fold}.")
+    folder = RunFolder(data, out, sweep_trial())
+    publish = partial(summarise, by=group_columns(by, data.corpus.utterances))
     with tracker.following(folder):
-        if ranks.gathered(first and folder.is_done(overwrite))[0]:
+        if ranks.from_first(ranks.is_first() and folder.is_done(overwrite)):
+            notify(f"{folder.path} was finished earlier, so nothing was trained. --overwrite trains it again.")
+            if by and ranks.count() == 1:
+                folder.finish(publish)
             return folder.run
-        light = _rehearse(data, only or 0)
+        model = _rehearse(data, only or 0)
+        for note in idle_notes(data.config, data.corpus, data.spec.task):
+            notify(note)
         with folder.claimed(only, overwrite) as claimed:
-            todo = ranks.gathered(claimed)[0]
-            run_jobs(_fit_fold, data, todo, 1 if ranks.count() > 1 else jobs, light, tracker.log_folds)
-            if first:
-                folder.finish(summarise)
-        ranks.gathered()
+            todo = ranks.from_first(claimed)
+            run_jobs(fit_fold, data, todo, 1 if ranks.count() > 1 else jobs, model, tracker.log_folds)
+            if ranks.is_first():
+                folder.finish(publish)
+        ranks.wait()
     return folder.run
 
 
-def _rehearse(data: DataModule, fold: int) -> bool:
-    """Bad data and options fail here, before an old run is touched. Returns whether the model is light."""
-    model = data.config.build_model(data.select(fold))
+def _rehearse(data: DataModule, fold: int) -> Model:
+    """Let bad data and options fail before an old run is touched, and return an untrained model."""
+    data.select(fold)
+    model = data.build_model()
     model.setup("fit")
     with quiet_lightning():
-        make_trainer(data.config, [])
-    return model.light
-
-
-def _fit_fold(data: DataModule, fold: int, seed: int, folder: Path) -> str:
-    started, config, spec = time.monotonic(), data.config, data.select(fold)
-    model, result = train(data, seed, folder)
-    if ranks.rank():
-        return ""
-    sides = {name: data.examples(name) for name in ("train", "validation", "test")}
-    seen = sides["train"].utterances + sides["validation"].utterances
-    origin = Origin.of(data.corpus, seen, data.prints, data.survey.clips(data.fold.train + data.fold.validation))
-    saved = SavedModel(config.name, config.model_options, model, origin)
-    validation = saved.predict(data.store, data.side("validation")), sides["validation"].truth
-    model.task = spec.task.calibrated(*validation)
-    model.spec = replace(spec, task=model.task)
-    remove(folder / "model")
-    saved.save(folder / "model")
-
-    saved = SavedModel.load(folder / "model")  # so that every test figure comes from the files that a user loads
-    rows, test = data.side("test"), sides["test"]
-    result |= {"fold": fold, "seed": seed, "validation": spec.task.columns(*validation)}
-    result |= tested(saved, data.store, rows, saved.predict(data.store, rows), test.truth)
-    result["baselines"] = {name: spec.task.columns(p, test.truth) for name, p in spec.task.baselines(**sides).items()}
-    write_json(folder / "result.json", result)
-    remove(folder / "resume.ckpt")
-    return f"{folder.name}: kept epoch {result['epoch']}, {time.monotonic() - started:.1f} s"
+        make_trainer(data.config, device_for(data, model), [])
+    return model

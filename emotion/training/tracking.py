@@ -3,20 +3,18 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from emotion import ranks
-from emotion.files import folder_name, read_json
-from emotion.layers import to_layer
-from emotion.progress import console
-from emotion.run import Run
-
-if TYPE_CHECKING:
-    from emotion.training.folder import RunFolder
+from emotion.config.overrides import flatten
+from emotion.devices import ranks
+from emotion.evaluation.run import Run
+from emotion.runtime.progress import notify
+from emotion.storage.files import folder_name, read_json
+from emotion.training.folder import RunFolder
 
 
 def sweep_trial() -> str:
-    """The id that a sweep agent gave this process, if one started it."""
+    """Return the id that a sweep agent gave this process, if one started it."""
     return os.environ.get("WANDB_RUN_ID", "") if os.environ.get("WANDB_SWEEP_ID") else ""
 
 
@@ -27,16 +25,16 @@ class Tracker:
         self.logged: set[str] = set()
 
     @contextmanager
-    def following(self, folder: "RunFolder") -> Iterator[None]:
+    def following(self, folder: RunFolder) -> Iterator[None]:
         self.folder, status = folder, 1
-        if self.enabled and not ranks.rank():
+        if self.enabled and ranks.is_first():
             with _harmless():
                 import wandb
 
                 self.client = wandb.init(
                     project=os.environ.get("WANDB_PROJECT", "emotion"),
                     name=folder.path.name,
-                    config=to_layer(folder.data.config.to_dict()),
+                    config=flatten(folder.data.config.to_dict()),
                     settings=wandb.Settings(console="off"),  # forked folds must not write to its socket
                 )
         try:
@@ -52,7 +50,9 @@ class Tracker:
                     self.client.finish(status)
 
     def log_folds(self) -> None:
-        for fold in self.folder.folds.values() if self.client else ():
+        if not self.client:
+            return
+        for fold in self.folder.folds.values():
             if fold.name not in self.logged and (fold / "result.json").is_file():
                 self.logged.add(fold.name)
                 with _harmless():
@@ -65,16 +65,19 @@ class Tracker:
 
         summary = run.summary
         rows = {"validation": summary["validation"], "test": summary["scores"], **summary["baselines"]}
-        self.client.log({f"{side}/{key}": value for side, row in rows.items() for key, value in row.items()})
+        if summary.get("tuning"):
+            del rows["test"]
+        self.client.log({f"{split}/{key}": value for split, row in rows.items() for key, value in row.items()})
         self.client.summary.update({key: summary[key] for key in ("protocol", "speakers_heard", "synthetic", "n")})
-        if labels := summary["labels"]:
+        labels = summary["labels"]
+        if labels and summary["scores"]:
             truth, guess = ([labels.index(name) for name in run.columns[key]] for key in ("label", "prediction"))
             self.client.log({"confusion_matrix": wandb.plot.confusion_matrix(None, truth, guess, labels)})
         if self.artifact:
             artifact = wandb.Artifact(folder_name(summary["model"], self.client.id), type="model")
             artifact.add_file(str(run.path / "summary.json"))
-            for fold in summary["folds"]:
-                artifact.add_dir(str(run.path / fold["folder"] / "model"), f"{fold['folder']}/model")
+            for fold in self.folder.folds.values():
+                artifact.add_dir(str(fold / "model"), f"{fold.name}/model")
             self.client.log_artifact(artifact)
 
 
@@ -83,4 +86,4 @@ def _harmless() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        console.print(f"W&B failed, and the run goes on without it: {error}. The same command sends a finished run.")
+        notify(f"W&B failed, and the run goes on without it: {error}. The same command sends a finished run.")

@@ -2,135 +2,85 @@
 
 import hashlib
 import logging
-import math
 import signal
 import threading
-import time
-import traceback
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import pytorch_lightning as pl
 import safetensors.torch
 import torch
 from pytorch_lightning.loggers import TensorBoardLogger
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
-from torch import Tensor
 
-from emotion import ranks
-from emotion.config import Config
+from emotion.data.config import Config
 from emotion.data.module import DataModule
-from emotion.errors import EmotionError, require
-from emotion.files import atomic, digest, write_text
-from emotion.hardware import best_device, has_fast_bf16
+from emotion.devices import ranks
+from emotion.devices.hardware import CPU, has_fast_bf16
+from emotion.devices.seeds import seed_torch
+from emotion.errors import EmotionError, require, some
 from emotion.models.base import Model
-from emotion.options import TrainOptions
-from emotion.progress import progress_bar
-from emotion.tables import to_csv
+from emotion.runtime.progress import progress_bar
+from emotion.storage.outputs import adopt, write_text
+from emotion.storage.tables import to_csv
 from emotion.training import ddp
-
-CHECKPOINT_EVERY_S = 60.0  # a quicker fold just starts again
-BLOWN_UP = 1e5  # no loss on standardised values comes near
-EARLY_VALIDATIONS = 8  # among the epochs that cannot be kept: enough to draw a curve
-
-
-class BestEpoch(pl.Callback):
-    """Keeps the history, and the weights of the epoch with the lowest validation error."""
-
-    def __init__(self, options: TrainOptions) -> None:
-        self.patience = options.patience
-        # On a few dozen rows an early epoch often wins by luck, and then does worse than an annealed one.
-        self.choose_after = options.choose_after if options.cosine and not options.patience else 0
-        self.history: list[dict[str, float]] = []
-        self.weights: dict[str, Tensor] = {}
-
-    @property
-    def best(self) -> dict[str, float]:
-        return min(self.history, key=lambda row: (row["early"], row["val_error"]))
-
-    def on_train_epoch_start(self, trainer: pl.Trainer, model: pl.LightningModule) -> None:
-        if early := int(self.choose_after * max(trainer.max_epochs or 0, 0)):
-            sparse = trainer.current_epoch < early
-            trainer.check_val_every_n_epoch = math.ceil(early / EARLY_VALIDATIONS) if sparse else 1
-
-    def on_validation_end(self, trainer: pl.Trainer, model: pl.LightningModule) -> None:
-        if trainer.sanity_checking:
-            return
-        row = {"epoch": trainer.current_epoch + 1} | {k: float(v) for k, v in trainer.callback_metrics.items()}
-        diverged = f"Training diverged in epoch {row['epoch']}. Lower train.lr, or use --precision 32."
-        require(all(map(math.isfinite, row.values())) and row.get("train_loss", 0) < BLOWN_UP, diverged)
-        row["early"] = int(row["epoch"] <= self.choose_after * (trainer.max_epochs or 0))
-        self.history.append(row)
-        if self.best is row:
-            self.weights = {name: value.to("cpu", copy=True) for name, value in cast(Model, model).learned().items()}
-        elif self.patience and row["epoch"] - self.best["epoch"] >= self.patience:
-            trainer.should_stop = True
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"history": self.history, "weights": self.weights}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.history, self.weights = state["history"], state["weights"]
-
-
-class Resumable(pl.Callback):
-    """Checkpoints now and then. Each epoch has its own seed, so a resumed fold ends with the same weights."""
-
-    def __init__(self, checkpoint: Path, seed: int, advance: Callable[[], None]) -> None:
-        self.checkpoint, self.seed, self.advance = checkpoint, seed, advance
-        self.saved_at = time.monotonic()
-
-    def on_train_epoch_start(self, trainer: pl.Trainer, model: pl.LightningModule) -> None:
-        seed_torch(self.seed, trainer.current_epoch)
-
-    def on_train_epoch_end(self, trainer: pl.Trainer, model: pl.LightningModule) -> None:
-        self.advance()
-        if ranks.gathered(time.monotonic() - self.saved_at >= CHECKPOINT_EVERY_S)[0] and not trainer.should_stop:
-            with nullcontext(self.checkpoint) if ranks.rank() else atomic(self.checkpoint) as draft:  # rank 0 writes
-                trainer.save_checkpoint(draft)
-            self.saved_at = time.monotonic()
+from emotion.training.callbacks import BestEpoch, Resumable
 
 
 def train(data: DataModule, seed: int, folder: Path) -> tuple[Model, dict[str, Any]]:
-    """A model with the weights of its best epoch, and how it got there. The history goes in `folder`."""
+    """Return a model with the weights of its best epoch, and how it got there. The history goes in `folder`."""
     config, checkpoint = data.config, folder / "resume.ckpt"
     seed_torch(seed, "weights")
-    model, selection = config.build_model(data.spec), BestEpoch(config.train)
+    model, selection = data.build_model(), BestEpoch(config.train, bool(data.fold.validation))
     with quiet_lightning(), progress_bar(folder.name, config.train.epochs, keep=False) as advance:
-        trainer = make_trainer(config, [selection, Resumable(checkpoint, seed, advance)], folder)
+        callbacks = [selection, Resumable(checkpoint, seed, advance)]
+        trainer = make_trainer(config, device_for(data, model), callbacks, folder)
+        if not data.fold.validation:
+            trainer.limit_val_batches = 0
+        resumed = checkpoint if zipfile.is_zipfile(checkpoint) else None
         with _usual_interrupts(trainer), _blaming_options(config):
-            trainer.fit(
-                model, data, ckpt_path=checkpoint if zipfile.is_zipfile(checkpoint) else None, weights_only=True
-            )
+            trainer.fit(model, data, ckpt_path=resumed, weights_only=True)
     require(selection.history, "No epoch was validated, so none can be chosen. Check the trainer. options.")
     model.restore(selection.weights)
+    model.trainer = None  # it holds the optimizer's state
+
     result: dict[str, Any] = {"epoch": int(selection.best["epoch"]), "history": selection.history}
     if ranks.count() > 1:
-        weights = hashlib.sha256(safetensors.torch.save({k: v.contiguous() for k, v in selection.weights.items()}))
-        result["ranks"] = ranks.gathered(weights.hexdigest()[:16])
+        packed = safetensors.torch.save({name: weight.contiguous() for name, weight in selection.weights.items()})
+        result["ranks"] = ranks.gathered(hashlib.sha256(packed).hexdigest()[:16])
         require(len(set(result["ranks"])) == 1, f"The ranks of {config.name} drifted apart. Train it on one device.")
-    if not ranks.rank():
-        columns = list(selection.history[-1])
-        write_text(folder / "history.csv", to_csv([columns, *([r.get(c) for c in columns] for r in selection.history)]))
-    model.trainer = None  # it holds the optimizer's state
+    if ranks.is_first():
+        _write_history(folder, selection.history)
     return model, result
 
 
-def make_trainer(config: Config, callbacks: list[pl.Callback], folder: Path = Path()) -> pl.Trainer:
-    several = config.trainer.keys() & {"devices", "num_nodes", "strategy"}
-    require(not several, f"Use --devices, torchrun or srun in place of trainer.{min(several, default='')}.")
-    device = "cpu" if config.trainer.get("accelerator") == "cpu" else best_device()
-    precision = "16-mixed" if device == "cuda" else "32-true"
-    if has_fast_bf16(device) and (device == "cuda" or config.model_class.mixed_on_cpu):
-        precision = "bf16-mixed"
+def device_for(data: DataModule, model: Model) -> torch.device:
+    """Choose where a model trains. Launching a tiny model's kernels takes a GPU longer than a CPU takes to run them."""
+    is_tiny = model.light and not model.mixed_on_cpu
+    return CPU if is_tiny and data.config.device == "auto" and ranks.count() == 1 else data.device
+
+
+def _write_history(folder: Path, history: list[dict[str, float]]) -> None:
+    adopt(folder.glob("tensorboard/events.out.tfevents.*"))
+    adopt(folder.glob("tensorboard/hparams.yaml"))
+    columns = list(history[-1])
+    rows = [[epoch.get(column) for column in columns] for epoch in history]
+    write_text(folder / "history.csv", to_csv([columns, *rows]))
+
+
+def make_trainer(
+    config: Config, device: torch.device, callbacks: list[pl.Callback], folder: Path = Path()
+) -> pl.Trainer:
+    for key in ("devices", "num_nodes", "strategy"):
+        require(key not in config.trainer, f"Use --devices, torchrun or srun in place of trainer.{key}.")
     settings: dict[str, Any] = {
-        "accelerator": device,
-        **ddp.trainer_settings(),
-        "precision": precision,
+        "accelerator": device.type,
+        **ddp.trainer_settings(device),
+        "precision": _precision(device, config.model_class),
         "max_epochs": config.train.epochs,
         "logger": _tensorboard(folder) if config.train.tensorboard else False,
         "enable_checkpointing": False,
@@ -143,6 +93,12 @@ def make_trainer(config: Config, callbacks: list[pl.Callback], folder: Path = Pa
         return pl.Trainer(callbacks=callbacks, **settings | config.trainer)
 
 
+def _precision(device: torch.device, model_class: type[Model]) -> str:
+    if device.type == "cuda":
+        return "bf16-mixed" if has_fast_bf16(device) else "16-mixed"
+    return "bf16-mixed" if has_fast_bf16(device) and model_class.mixed_on_cpu else "32-true"
+
+
 def _tensorboard(folder: Path) -> TensorBoardLogger:
     try:
         return TensorBoardLogger(folder, name="", version="tensorboard", default_hp_metric=False)
@@ -152,17 +108,14 @@ def _tensorboard(folder: Path) -> TensorBoardLogger:
 
 @contextmanager
 def _blaming_options(config: Config) -> Iterator[None]:
+    """Name the `trainer.` options, if any are set: Lightning refuses bad ones with errors of several types."""
     try:
         yield
     except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
-        origin = traceback.extract_tb(error.__traceback__)[-1].filename
-        if not config.trainer or "lightning" not in origin:
+        chosen = [f"trainer.{key}={value}" for key, value in config.trainer.items()]
+        if not chosen:
             raise
-        raise EmotionError(f"Lightning refuses the trainer. options: {' '.join(str(error).split())}") from error
-
-
-def seed_torch(*parts: object) -> None:
-    torch.manual_seed(int(digest(*parts)[:15], 16))
+        raise EmotionError(f"Lightning failed with {some(chosen)}: {' '.join(str(error).split())}") from error
 
 
 @contextmanager
@@ -182,7 +135,7 @@ def quiet_lightning() -> Iterator[None]:
 
 @contextmanager
 def _usual_interrupts(trainer: pl.Trainer) -> Iterator[None]:
-    """Lightning answers SIGTERM with exit status 0, and Ctrl-C by exiting and ignoring the next one."""
+    """Undo how Lightning answers SIGTERM with exit status 0, and Ctrl-C by exiting and ignoring the next one."""
     handler = signal.getsignal(signal.SIGINT)
     try:
         yield

@@ -37,7 +37,7 @@ class TensorFusion(Multimodal):
             )
 
     def vectors(self, batch: Batch) -> list[Tensor]:
-        """Each with a 1 appended, so that the product keeps the single modalities too."""
+        """Give each modality's vector with a 1 appended, so that the product keeps the single modalities too."""
         pooled = {
             slot: masked_mean(batch[slot], frame_mask(batch, slot)) if f"{slot}_length" in batch else batch[slot]
             for slot in self.subnetworks

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout1d, pad
 
-from emotion import Batch, EmotionError, Model, Spec, frame_mask, frame_values, masked_mean
+from emotion import Batch, EmotionError, Model, Spec, frame_mask, frame_values, masked_mean, reversed_in_time
 
 
 class Block(nn.Module):
-    """Two causal convolutions of kernel 2, whose sigmoid gates the input. On (batch, frames, filters)."""
+    """It gates (batch, frames, filters) by the sigmoid of two causal convolutions of kernel 2."""
 
     def __init__(self, filters: int, dilation: int, dropout: float) -> None:
         super().__init__()
@@ -55,8 +55,7 @@ class TIMNet(Model):
 
     def forward(self, batch: Batch) -> Tensor:
         x, mask = batch["x"].flatten(2), frame_mask(batch, "x")
-        reverse = (batch["x_length"][:, None] - 1 - torch.arange(x.shape[1], device=x.device)) % x.shape[1]
-        early, late = self.entries[0](x), self.entries[1](x.take_along_dim(reverse[..., None], dim=1))
+        early, late = self.entries[0](x), self.entries[1](reversed_in_time(x, batch["x_length"]))
         scales = []
         for onward, backward in zip(self.onward, self.reversed, strict=True):
             early, late = onward(early, mask), backward(late, mask)

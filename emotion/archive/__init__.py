@@ -1,0 +1,1 @@
+"""Labelling more recordings than one sitting allows: into a table, with a journal, on one machine or many."""

@@ -1,0 +1,1 @@
+"""Options: their types and defaults, and overriding them from a file or the command line."""

@@ -1,0 +1,1 @@
+"""Decoding audio, video and articulography, finding speech, and changing waveforms. Nothing here imports torch."""

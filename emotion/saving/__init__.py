@@ -1,0 +1,1 @@
+"""Trained models on disk, and those models as back ends of the predictor."""

@@ -1,0 +1,1 @@
+"""A model behind HTTP and a WebSocket, with a page to try it on."""
