@@ -42,6 +42,15 @@ def test_the_saved_weights_are_those_of_the_best_validation_epoch():
     assert min(fold["epoch"] for fold in run.summary["folds"]) < 12
 
 
+def test_without_validation_every_other_row_trains_to_the_last_epoch(demo, demo_run):
+    run = fit(options={"train.validate": False})
+    for fold, usual in zip(run.folds, demo_run.folds, strict=True):
+        assert fold["test"] == usual["test"] and fold["train"] == sorted(usual["train"] + usual["validation"])
+    assert [fold["epoch"] for fold in run.summary["folds"]] == [3, 3]
+    assert run.summary["validation"] == {} and "not calibrated" in str(run.summary["notes"])
+    assert emotion.compare(demo_run, run)[1]["p"] is not None
+
+
 def test_a_cosine_schedule_chooses_among_its_last_epochs():
     run = fit(options={"train.epochs": 20, "train.lr": 0.05})
     for fold in run.summary["folds"]:

@@ -89,6 +89,7 @@ class TrainOptions:
     weight_decay: float = 0.0
     bucket: int = 8
     cosine: bool = True
+    validate: bool = True
     choose_after: float = 0.8
     patience: int | None = None
     balance: bool = True

@@ -87,7 +87,7 @@ class DataModule(pl.LightningDataModule):
         has_official_validation = self.config.data.split == "official" and any(
             u.subset == "validation" for u in self.corpus.utterances
         )
-        if validates_itself and not has_official_validation:
+        if not self.config.train.validate or (validates_itself and not has_official_validation):
             self.folds = [fold.without_validation() for fold in folds]
         self.trainings = list(self.folds)
         if (validates_itself and self.config.data.trains_on_all) or not folds:

@@ -34,5 +34,8 @@ def _idle(config: Config, corpus: Corpus) -> Iterator[tuple[str, str]]:
     if data.split == "none":
         for key in ("data.validation", "data.share", "train.patience", "train.repeats"):
             yield key, "the split is none"
-    if train.patience or not train.cosine:
+    if not train.validate:
+        yield "train.patience", "train.validate is false"
+        yield "train.choose_after", "train.validate is false"
+    elif train.patience or not train.cosine:
         yield "train.choose_after", "it goes with train.cosine and no train.patience"

@@ -25,19 +25,23 @@ def summarise(data: DataModule, run: Path, folders: Sequence[Path], by: Sequence
         utterances = [data.survey.usable[key] for key in data.folds[result["fold"]].test]
         tables.append(identified(result["test"], utterances, result["seed"], result["fold"], corpus))
         fold = {key: result[key] for key in ("seed", "fold", "epoch")} | {"folder": name, "n": len(utterances)}
-        folds.append(fold | {"scores": task.scores(result["test"]), "validation": task.scores(result["validation"])})
+        validation = task.scores(result["validation"]) if result["validation"] else {}
+        folds.append(fold | {"scores": task.scores(result["test"]), "validation": validation})
     split = protocol.describe(config.data, data.folds, corpus, data.survey.recordings)
     if split["speakers_heard"] is False and not data.starts.speakers_are_new:
         split["speakers_heard"] = None
     if config.train.init:
         split["protocol"] += f", starting from {Path(config.train.init).name}"
+    notes = _notes_on_models(final, config.train.init)
+    if not (final or folds[0])["validation"]:
+        notes.append("With no validation rows, a model keeps its last epoch, and its probabilities are not calibrated.")
     summary = {
         "model": config.name,
         "inputs": config.inputs,
         "corpus": corpus.name,
         "synthetic": corpus.synthetic,
         **split,
-        "notes": split["notes"] + _notes_on_models(final, config.train.init) + data.notes + corpus.notes,
+        "notes": split["notes"] + notes + data.notes + corpus.notes,
         "enroll": config.data.enroll,
         "speakers": len({u.speaker for u in corpus.utterances} - {None}),
         "labels": corpus.labels,
@@ -81,8 +85,6 @@ def _notes_on_models(final: dict | None, init: str | None) -> list[str]:
     notes = ["`predict` uses one final model, which trained on every utterance."]
     if final["history"][-1].get("start_share") and not init:
         notes.append("It starts from the ready model, which its validation favoured.")
-    if final["validation"] is None:
-        notes.append("With no validation rows, it keeps its last epoch, and its probabilities are not calibrated.")
     return notes
 
 

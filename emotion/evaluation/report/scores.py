@@ -62,7 +62,7 @@ def score_table(summary: dict[str, Any], task: Task) -> list[list[str]]:
         if len({fold[unit] for fold in summary["folds"]}) > 1 and f"{unit}_deviation" in summary:
             spread = zip(cells(summary[f"{unit}_mean"]), cells(summary[f"{unit}_deviation"]), strict=True)
             rows.append([f"  by {unit}", *(f"{mean} ±{deviation}" for mean, deviation in spread)])
-    if summary["folds"] and not summary.get("tuning"):
+    if summary["folds"] and summary["validation"] and not summary.get("tuning"):
         rows.append(["validation", *cells(summary["validation"])])
     if summary.get("raters"):
         rows.append(["one rater against the others", *cells(summary["raters"])])
