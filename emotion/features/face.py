@@ -11,15 +11,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from emotion.devices.seeds import own_random_numbers
 from emotion.devices.threads import on_all_cores
 from emotion.errors import Absent, EmotionError, require
 from emotion.features.pretrained import Pretrained
 from emotion.media.video import pictures
+from emotion.pretrained.mtcnn import FaceDetector
 from emotion.utterance import Utterance
 
 SEARCH_PIXELS = 240  # the picture's shorter side while faces are looked for
-SURE = 0.9  # MTCNN's probability
 MARGIN = 1.15
 
 
@@ -45,11 +44,8 @@ class FaceEmbedding(Pretrained):
         return True
 
     @cached_property
-    def detector(self) -> Any:
-        from facenet_pytorch import MTCNN
-
-        with own_random_numbers():
-            return MTCNN(min_face_size=round(SEARCH_PIXELS / 10), select_largest=True, device=self.device)
+    def detector(self) -> FaceDetector:
+        return FaceDetector(round(SEARCH_PIXELS / 10), self.device)
 
     def build(self) -> Any:
         network = self.checkpoint.load("AutoModel")
@@ -62,7 +58,7 @@ class FaceEmbedding(Pretrained):
         network, detector, settings = self.network, self.detector, self.checkpoint.preprocessor
         return on_all_cores(lambda u: self._encode(network, self.crops(u, detector), settings), utterances)
 
-    def crops(self, utterance: Utterance, detector: Any) -> Tensor:
+    def crops(self, utterance: Utterance, detector: FaceDetector) -> Tensor:
         """Cut the face out of the frames, as (frames, 3, size, size) from 0 to 1."""
         assert utterance.video is not None
         frames = pictures(utterance.video, utterance.start, utterance.end, self.rate, self.max_frames)
@@ -72,15 +68,14 @@ class FaceEmbedding(Pretrained):
         faces = follow_one(sightings) if self.follow else [seen[0] for seen in sightings if seen]
         return torch.cat([face.crop for face in faces]) / 255
 
-    def _sightings(self, frame: np.ndarray, detector: Any) -> list["Sighting"]:
+    def _sightings(self, frame: np.ndarray, detector: FaceDetector) -> list["Sighting"]:
         """Find the faces in a picture, the largest first."""
         picture = torch.from_numpy(frame).permute(2, 0, 1)[None]
         zoom = SEARCH_PIXELS / 10 / self.smallest / min(frame.shape[:2])
         small = interpolate(picture, scale_factor=zoom, mode="bilinear", antialias=True)
-        boxes, probabilities = detector.detect(small[0].permute(1, 2, 0))
         sightings = []
-        for box in [] if boxes is None else boxes[probabilities >= SURE]:
-            low, high = (box.astype(float) / zoom).reshape(2, 2)
+        for box in detector(small[0].permute(1, 2, 0)):
+            low, high = (box / zoom).reshape(2, 2)
             centre, side = (low + high) / 2, (high - low).max() * MARGIN
             left, top = (centre - side / 2).clip(0).astype(int)
             right, bottom = (centre + side / 2).astype(int)
