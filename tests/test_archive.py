@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import numpy as np
 import pandas as pd
@@ -80,18 +82,28 @@ def test_nothing_of_a_user_or_of_another_job_is_replaced(exported, demo, command
     assert "p_angry" not in pd.read_csv("a.csv")
 
 
+CLUSTER = """
+import sys
+from ray.cluster_utils import Cluster
+
+node = {"num_cpus": 1, "object_store_memory": 10**8}
+cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+cluster.add_node(**node)
+print(cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+
+
 def test_a_cluster_of_two_nodes_outlives_a_worker(exported, demo, monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on Linux too, this keeps Ray to the loopback address
     monkeypatch.setenv("RAY_worker_niceness", "0")  # or other tests would starve its workers
-    from ray.cluster_utils import Cluster
-
     files = archive(demo, 640)
-    node = {"num_cpus": 1, "object_store_memory": 10**8}
-    cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
-    try:
-        cluster.add_node(**node)
-        process = cli_process("predict", exported, "clips", "--out=a.parquet", "--ray", cluster.address)
+    # It has a process of its own, since one that imports Ray can no longer fork its folds.
+    with Popen([sys.executable, "-c", CLUSTER], stdin=PIPE, stdout=PIPE, text=True) as cluster:
+        address = cluster.stdout.readline().strip()
+        process = cli_process("predict", exported, "clips", "--out=a.parquet", "--ray", address)
         until(lambda: lines_in("a.parquet.journal") > 1 or process.poll() is not None)
         workers = []
         for child in psutil.Process().children(recursive=True):
@@ -100,7 +112,5 @@ def test_a_cluster_of_two_nodes_outlives_a_worker(exported, demo, monkeypatch):
         assert len({worker.ppid() for worker in workers}) == 2 and lines_in("a.parquet.journal") < 600
         workers[0].kill()
         finished(process)
-    finally:
-        cluster.shutdown()
     table = pd.read_parquet("a.parquet")
     assert table.file.tolist() == files and table.p_sad[0] == table.p_sad[192] != table.p_sad[1]

@@ -1,5 +1,6 @@
 import json
 import socket
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from emotion import EmotionError, Run
 from emotion.models.restcn_fda import ResTCNFDA
 from emotion.training.ddp import gpu_for
 from emotion.training.jobs import default_jobs
+from emotion.training.workers import can_fork
 
 RANKS_ON = "cuda" if torch.cuda.device_count() > 1 else "cpu"
 
@@ -115,6 +117,13 @@ def test_jobs_are_spawned_only_for_work_that_outlasts_their_start(monkeypatch, e
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     model, data = build("restcn_fda", f"train.epochs={epochs}", "data.augment=[]")
     assert default_jobs(data, model, 4) == jobs
+
+
+def test_a_program_that_uses_ray_does_not_fork(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert can_fork() == (sys.platform == "linux")
+    monkeypatch.setitem(sys.modules, "ray", object())
+    assert not can_fork()
 
 
 def test_each_rank_takes_a_gpu_that_it_sees():

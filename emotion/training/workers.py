@@ -60,8 +60,9 @@ class Workers:
 
 
 def can_fork() -> bool:
-    """Tell whether to fork, which starts at once and shares the features, but is unsafe beside CUDA and on macOS."""
-    return sys.platform == "linux" and not torch.cuda.is_available()
+    """Tell whether to fork, which starts at once and shares the features, but is not safe everywhere."""
+    has_ray = "ray" in sys.modules  # the locks of its native threads crash a forked child
+    return sys.platform == "linux" and not torch.cuda.is_available() and not has_ray
 
 
 @contextmanager
