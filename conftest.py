@@ -1,5 +1,6 @@
 """For the tests of the package and of the plugins alike."""
 
+import gc
 import os
 
 import pytest
@@ -8,6 +9,10 @@ os.environ["WANDB_MODE"] = "offline"
 os.environ["OMP_NUM_THREADS"] = "1"  # each worker has a core, and a seed repeats exactly with the same threads
 
 pytest_plugins = ["helpers"]
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()  # commands that ran in this process froze it, and Triton would report that as leaks
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -30,6 +30,14 @@ def test_fit_prints_a_table_and_no_chatter():
     assert "lr: 0.01" in (run / "config.yaml").read_text()
 
 
+def test_the_program_ends_with_its_status_after_all_output_and_exit_handlers(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    script = "import atexit, sys; from emotion import __main__, cli; "
+    script += "cli.main = lambda: (atexit.register(print, 'last'), print('first'), sys.exit(3)); __main__.run()"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.split()) == (3, ["first", "last"])
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

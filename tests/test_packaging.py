@@ -44,7 +44,8 @@ def test_the_light_install_predicts_and_serves(wheel, exported, demo):
     install = ["-m", "pip", "--python", python, "install", "--no-compile"]
     in_new_process(*install, "--requirement", light)
     in_new_process(*install, "--no-deps", wheel, next(name for name in full if name.startswith("silero")))
-    assert sum(file.lstat().st_size for file in Path("light").rglob("*")) < 400e6
+    packages = next(Path("light").rglob("site-packages"))
+    assert 100e6 < sum(file.lstat().st_size for file in packages.rglob("*")) < 400e6
 
     def run(*words):
         return subprocess.run([python, "-m", "emotion", *words], capture_output=True, text=True)

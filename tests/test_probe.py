@@ -126,7 +126,7 @@ def test_enrolment(command, demo, demo_run):
 
 
 def test_real_speech(real_data):
-    run = probe("openai/whisper-tiny", real_data / "emodb", split="loso")
+    run = probe("openai/whisper-tiny", real_data / "emodb", "data.augment=[]", split="loso")
     assert run.scores["ua"] >= 0.8
     file = run.path / "fold-0/model/model.json"
     assert len(json.loads(file.read_text())["inputs"]["x"][0]["options"]["revision"]) == 40

@@ -4,7 +4,7 @@ import logging
 import os
 import pickle
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -24,7 +24,7 @@ class RemoteWorker:
         return {"entries": [pickle.dumps(self.worker(pickle.loads(batch))) for batch in rows["item"]]}
 
 
-def on_cluster(address: str, worker: Worker, batches: list[list[Stamped]]) -> Iterator[list[Entry]]:
+def on_cluster(address: str, worker: Worker, batches: Sequence[Sequence[Stamped]]) -> Iterator[list[Entry]]:
     """Yield each batch's entries, in the order in which they finish. Every node must see the files and the model."""
     try:
         import ray

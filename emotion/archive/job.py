@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +23,6 @@ from emotion.inference.rttm import Rttm
 from emotion.inference.sources import FILE_SOURCES
 from emotion.inference.text import columns_of
 from emotion.runtime.progress import notify, progress_bar
-from emotion.runtime.threads import chunks
 from emotion.saving.ready import READY, READY_FOLDER, locate
 from emotion.storage.files import PathLike, digest, naming
 from emotion.storage.outputs import check_output, remove_ours, write_text, writing
@@ -171,7 +171,7 @@ def _open(journal: Journal, job: str, outputs: list[Path], inputs: list[Path], o
 
 
 def _entries(worker: Worker, todo: list[Stamped], ray: str | None) -> Iterator[list[Entry]]:
-    batches = list(chunks(todo, 1 if worker.timeline else CHUNK))  # a timeline's recording may take minutes
+    batches = list(batched(todo, 1 if worker.timeline else CHUNK))  # a timeline's recording may take minutes
     return on_cluster(ray, worker, batches) if ray and batches else map(worker, batches)
 
 

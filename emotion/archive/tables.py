@@ -1,12 +1,12 @@
 """Answers as a CSV or Parquet file, in bounded memory."""
 
 from collections.abc import Callable, Iterable
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
 from emotion.errors import require
 from emotion.inference.answers import Answer, flattened
-from emotion.runtime.threads import chunks
 from emotion.storage.tables import to_csv
 
 ROWS_AT_A_TIME = 50_000
@@ -25,7 +25,7 @@ def writer_for(path: Path) -> Writer:
 def write_csv(path: Path, columns: list[str], answers: Iterable[Answer]) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         file.write(to_csv([columns]))
-        for rows in chunks(map(flattened, answers), ROWS_AT_A_TIME):
+        for rows in batched(map(flattened, answers), ROWS_AT_A_TIME):
             file.write(to_csv([row.get(column) for column in columns] for row in rows))
 
 
@@ -35,7 +35,7 @@ def write_parquet(path: Path, columns: list[str], answers: Iterable[Answer]) -> 
 
     schema = pyarrow.schema([(column, TYPES.get(column, "float64")) for column in columns])
     with pyarrow.parquet.ParquetWriter(path, schema) as writer:
-        for rows in chunks(map(flattened, answers), ROWS_AT_A_TIME):
+        for rows in batched(map(flattened, answers), ROWS_AT_A_TIME):
             cells = {column: [_encodable(row.get(column)) for row in rows] for column in columns}
             writer.write_table(pyarrow.table(cells, schema))
 

@@ -2,11 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch.distributed as dist
-
-Item = TypeVar("Item")
 
 
 def count() -> int:
@@ -29,7 +27,7 @@ def gathered(value: Any) -> list[Any]:
     return values
 
 
-def from_first(value: Item) -> Item:
+def from_first[Item](value: Item) -> Item:
     """Return the first rank's value on every rank."""
     return gathered(value)[0]
 
@@ -38,7 +36,7 @@ def wait() -> None:
     gathered(None)
 
 
-def fill_cache(work: Callable[[Sequence[Item]], Iterable[Any]], items: Sequence[Item]) -> None:
+def fill_cache[Item](work: Callable[[Sequence[Item]], Iterable[Any]], items: Sequence[Item]) -> None:
     """Let each rank do a share of cached work, so that all then find the whole of it in the cache."""
     if count() > 1:
         deque(work(items[rank() :: count()]), maxlen=0)

@@ -2,20 +2,18 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 import torch
 
 from emotion.errors import EmotionError
 from emotion.runtime.threads import in_threads
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _default_lock = threading.Lock()
 
 
-def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result | EmotionError]:
+def on_all_cores[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result | EmotionError]:
     """Yield each item's result or error in order, without gradients."""
     with _default_lock:
         cores = torch.get_num_threads()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import batched
 from typing import BinaryIO
 
 import numpy as np
@@ -17,7 +18,7 @@ from emotion.inference.rttm import Rttm
 from emotion.inference.sources import FILE_SOURCES, Gatherer, Inputs, OnError, paired, with_text
 from emotion.media.fingerprint import Fingerprint
 from emotion.runtime.progress import notify
-from emotion.runtime.threads import chunks, in_background, in_threads, one_ahead
+from emotion.runtime.threads import in_background, in_threads, one_ahead
 from emotion.storage.files import PathLike
 from emotion.utterance import Utterance
 
@@ -211,7 +212,7 @@ class Predictor:
     def wholes(self, utterances: Iterable[Utterance]) -> Iterator[Result]:
         """Give each utterance one result."""
         # Decoding mostly holds the interpreter's lock and the model does not, so together they fill the cores.
-        for decoded in one_ahead(self._decoded, chunks(utterances, CHUNK)):
+        for decoded in one_ahead(self._decoded, batched(utterances, CHUNK)):
             clips = [clip for _, clip in decoded if isinstance(clip, Clip)]
             self._notify_of_training_clips({c.utterance.id: c.fingerprint for c in clips if c.fingerprint})
             outputs = iter(self._outputs(clips))
@@ -223,7 +224,7 @@ class Predictor:
                 else:
                     yield result, next(outputs)
 
-    def _decoded(self, chunk: list[Utterance]) -> list[tuple[Utterance, Clip | TooLong | EmotionError]]:
+    def _decoded(self, chunk: Sequence[Utterance]) -> list[tuple[Utterance, Clip | TooLong | EmotionError]]:
         return list(zip(chunk, in_threads(partial(whole_clip, info=self.info), chunk), strict=True))
 
     def _outputs(self, clips: Sequence[Clip]) -> list[Output | EmotionError]:
@@ -266,7 +267,7 @@ class Predictor:
     def _stretches(self, utterance: Utterance, clips: Iterator[Clip]) -> Iterator[Result]:
         """Judge the stretches of one recording, while the next ones are being found."""
         try:
-            for number, chunk in enumerate(in_background(chunks(clips, CHUNK))):
+            for number, chunk in enumerate(in_background(batched(clips, CHUNK))):
                 if number == 0:  # that is enough to tell a training file by
                     samples = np.concatenate([c.utterance.samples for c in chunk[:8]])
                     self._notify_of_training_clips({utterance.id: Fingerprint.of_audio(samples)})

@@ -6,12 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice
-from typing import TypeVar
 
 from emotion.errors import EmotionError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 AHEAD = 4  # items for each thread that are started before their result is asked for
 
@@ -23,7 +19,7 @@ def core_count() -> int:
     return max(1, min(allowed, int(wanted))) if wanted.isdigit() else allowed
 
 
-def attempt(work: Callable[[Item], Result], item: Item) -> Result | EmotionError:
+def attempt[Item, Result](work: Callable[[Item], Result], item: Item) -> Result | EmotionError:
     """Return the result, or the error that a user can fix."""
     try:
         return work(item)
@@ -33,7 +29,7 @@ def attempt(work: Callable[[Item], Result], item: Item) -> Result | EmotionError
         return EmotionError(error.strerror or str(error))
 
 
-def in_threads(
+def in_threads[Item, Result](
     work: Callable[[Item], Result],
     items: Iterable[Item],
     count: int | None = None,
@@ -59,13 +55,7 @@ def in_threads(
         pool.shutdown(cancel_futures=True)
 
 
-def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    rest = iter(items)
-    while chunk := list(islice(rest, size)):
-        yield chunk
-
-
-def in_background(items: Iterator[Item]) -> Iterator[Item]:
+def in_background[Item](items: Iterator[Item]) -> Iterator[Item]:
     """Yield the items, each of which is made in another thread while the one before it is in use."""
     with ThreadPoolExecutor(1) as pool:
         following = pool.submit(lambda: list(islice(items, 1)))
@@ -74,7 +64,7 @@ def in_background(items: Iterator[Item]) -> Iterator[Item]:
             yield made[0]
 
 
-def one_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def one_ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield each item's result while another thread works on the next. The items are drawn in this thread."""
     with ThreadPoolExecutor(1) as pool:
         pending: deque[Future[Result]] = deque()

@@ -1,5 +1,6 @@
 """The cache of features, corpora and models. An entry starts with its checksum, which also shows it to be ours."""
 
+import functools
 import os
 import re
 import zlib
@@ -19,7 +20,12 @@ KEY = re.compile("[0-9a-f]{32}")
 
 
 def root() -> Path:
-    return Path(os.environ.get("EMOTION_CACHE") or platformdirs.user_cache_dir("emotion")).expanduser()
+    return Path(os.environ.get("EMOTION_CACHE") or _default_root()).expanduser()
+
+
+@functools.cache  # it is asked for with each entry, and takes longer than reading one
+def _default_root() -> str:
+    return platformdirs.user_cache_dir("emotion")
 
 
 def feature_folder(key: str) -> Path:

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -18,8 +18,6 @@ from emotion.devices import ranks
 from emotion.errors import require
 from emotion.runtime.progress import console
 from emotion.training.workers import Workers
-
-Result = TypeVar("Result")
 
 PATIENCE = timedelta(hours=12)  # the others wait while the first rank scores a fold
 SLURM_PORTS = range(15_000, 25_000)
@@ -42,7 +40,7 @@ class OneDeviceARank(LightningEnvironment):
         """Leave the launcher's variables for the next fold."""
 
 
-def launch(work: Callable[[], Result], devices: int | None, device: str) -> Result:
+def launch[Result](work: Callable[[], Result], devices: int | None, device: str) -> Result:
     """Do the work as one rank of a torchrun or srun job, or in `devices` new processes, or alone."""
     _adopt_slurm()
     if "RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1:
@@ -75,7 +73,7 @@ def gpu_for(local_rank: int, local_count: int, visible: int) -> int:
     return local_rank % visible
 
 
-def _as_local_rank(work: Callable[[], Result], device: str, devices: int, port: int, rank: int) -> Result:
+def _as_local_rank[Result](work: Callable[[], Result], device: str, devices: int, port: int, rank: int) -> Result:
     os.environ.update(RANK=str(rank), WORLD_SIZE=str(devices), MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
     return _as_rank(work, device, devices)
 
@@ -93,7 +91,7 @@ def _adopt_slurm() -> None:
     variables.setdefault("MASTER_PORT", str(SLURM_PORTS[step % len(SLURM_PORTS)]))
 
 
-def _as_rank(work: Callable[[], Result], device: str, devices: int | None) -> Result:
+def _as_rank[Result](work: Callable[[], Result], device: str, devices: int | None) -> Result:
     require(device in ("auto", "cpu", "cuda"), f"Each rank has its own GPU, so --device cannot be {device}.")
     for name in ("MASTER_ADDR", "MASTER_PORT"):
         require(name in os.environ, f"The launcher set RANK, but not {name}. Set it too, or use torchrun or srun.")
