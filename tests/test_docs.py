@@ -44,7 +44,8 @@ def test_links_lead_somewhere(page):
 def test_the_results_page_shows_the_stored_figures():
     page = "".join(page.read_text("utf-8") for page in PAGES)
     assert filled(page) == page
-    assert set(re.findall(r"<!-- (\w+) -->", page)) == {"end", *(f.stem for f in ROOT.glob("docs/results/*.json"))}
+    stored = {file.stem for file in ROOT.glob("docs/results/*.json")}
+    assert set(re.findall(r"<!-- (\w+) -->", page)) == {"end", "overview", *stored}
 
 
 def test_the_api_page_has_every_public_name_as_it_is_documented():

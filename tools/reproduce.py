@@ -31,11 +31,7 @@ SOUNDS = "esc-10/manifest.csv"
 NEW_SPEAKERS = {"emodb": "loso", "ravdess": "ravdess-folds.csv"}
 TITLES = {"ravdess": "RAVDESS", "emodb": "EMO-DB", "stem-e2va": "STEM-E2VA"}
 UNTUNED_SEEDS = (101, 102, 103)  # of splits on which no default was chosen
-PROTOCOLS = [  # model, corpus, folds, score, and the published figure
-    ("restcn_fda", "emodb", 5, "wa", 80.16),
-    ("restcn_fda", "ravdess", 5, "wa", 66.55),
-    ("timnet", "emodb", 10, "wa", 90.28),
-]
+FOLDS = {"restcn_fda": 5, "cnn_blstm_mda": 10, "fcn_lstm": 10, "timnet": 10}  # random ones, as in each paper
 
 
 def percent(scores: dict, *names: str, prefix: str = "") -> Row:
@@ -69,17 +65,39 @@ class Tables:
         run = self._fit(model, "emodb", "random", f"train.epochs={epochs} {options}", folds=2)
         return percent(run.scores, "wa", "ua")
 
-    def _over_split_seeds(self, model: str, corpus: str, split: str, folds: int, score: str) -> tuple[float, str]:
-        """Return the mean score, and each seed's as text."""
-        runs = [self._fit(model, corpus, split, f"data.split_seed={seed}", folds=folds) for seed in UNTUNED_SEEDS]
-        scores = [100 * run.scores[score] for run in runs]
-        return round(fmean(scores), 1), ", ".join(f"{value:.1f}" for value in scores)
+    def _as_published(self, model: str, corpus: str, split_seed: int, options: str = "") -> emotion.Run:
+        """Train on all but the test rows, since none of these papers names a validation split."""
+        options = f"train.validate=false data.split_seed={split_seed} {options}"
+        return self._fit(model, corpus, "random", options, folds=FOLDS[model])
 
-    def papers(self) -> Iterator[Row]:
-        for model, corpus, folds, score, published in PROTOCOLS:
-            mean, each = self._over_split_seeds(model, corpus, "random", folds, score)
-            row = {"model": f"`{model}`", "protocol": f"{TITLES[corpus]}, {folds} random folds, {score.upper()}"}
-            yield row | {"published": published, "ours": mean, "by split seed": each}
+    def _beside_paper(self, model: str, corpus: str, score: str, published: float) -> Row:
+        scores = [100 * self._as_published(model, corpus, seed).scores[score] for seed in UNTUNED_SEEDS]
+        return {
+            "model": f"`{model}`",
+            "protocol": f"{TITLES[corpus]}, {FOLDS[model]} random folds, {score.upper()}",
+            "ours": round(fmean(scores), 1),
+            "published": published,
+            "by split seed": ", ".join(f"{value:.1f}" for value in scores),
+        }
+
+    def _paired(self, model: str, corpus: str, variants: dict[str, str]) -> Iterator[Row]:
+        """Test each variant against the first, on the same folds."""
+        runs = [self._as_published(model, corpus, UNTUNED_SEEDS[0], options) for options in variants.values()]
+        for name, row in zip(variants, emotion.compare(runs), strict=True):
+            cells = {"corpus": TITLES[corpus], "network": name} | percent(row, "wa", "ua")
+            if row["p"] is not None:
+                cells["difference in UA"] = f"{100 * row['difference']:+.1f} ± {100 * row['margin']:.1f}"
+                cells["p"] = round(row["p"], 3)
+            yield cells
+
+    def vector_papers(self) -> Iterator[Row]:
+        yield self._beside_paper("restcn_fda", "emodb", "wa", 80.16)
+        yield self._beside_paper("restcn_fda", "ravdess", "wa", 66.55)
+
+    def spectrogram_papers(self) -> Iterator[Row]:
+        yield self._beside_paper("cnn_blstm_mda", "emodb", "wa", 93.79)
+        yield self._beside_paper("fcn_lstm", "emodb", "ua", 81.4)
+        yield self._beside_paper("timnet", "emodb", "wa", 90.28)
 
     def init(self) -> Iterator[Row]:
         for model, options in {"restcn_fda": "", "fbank_cnn": "data.augment=[frequency_mask] train.epochs=15"}.items():
@@ -104,12 +122,10 @@ class Tables:
             )
 
     def attention(self) -> Iterator[Row]:
-        variants = {"TCN": "none model.residual=false", "ResTCN": "none", "+FA": "fa", "+DA": "da", "+FDA": "fda"}
-        for name, variant in variants.items():
-            runs = {
-                title: self._fit("restcn_fda", c, "random", f"model.attention={variant}") for c, title in TITLES.items()
-            }
-            yield {"network": name} | {f"{title} WA": round(100 * run.scores["wa"], 1) for title, run in runs.items()}
+        variants = {"ResTCN": "model.attention=none", "TCN": "model.attention=none model.residual=false"}
+        variants |= {f"ResTCN + {kind.upper()}": f"model.attention={kind}" for kind in ("fa", "da", "fda")}
+        for corpus in ("emodb", "ravdess"):
+            yield from self._paired("restcn_fda", corpus, variants)
 
     def losses(self) -> Iterator[Row]:
         def row(split: str, system: str, scores: dict) -> Row:
@@ -246,18 +262,9 @@ class Tables:
             yield {"filters": name} | self._short("fbank_cnn", 20, options)
 
     def cnn_blstm_mda(self) -> Iterator[Row]:
-        variants = {
-            "CNN alone": "model.blstm=false",
-            "no attention": "model.attention=none",
-            "single": "model.attention=single",
-        }
-        variants |= {
-            f"{kind}, {n} heads": f"model.attention={kind} model.heads={n}"
-            for kind in ("multi", "mixed")
-            for n in (8, 32)
-        }
-        for name, options in variants.items():
-            yield {"attention": name} | self._short("cnn_blstm_mda", 15, options)
+        variants = {"no attention": "none", "one head": "single", "32 heads": "multi", "32 mixed heads": "mixed"}
+        options = {name: f"model.attention={kind}" for name, kind in variants.items()}
+        return self._paired("cnn_blstm_mda", "emodb", options)
 
     def fcn_lstm(self) -> Iterator[Row]:
         variants = {

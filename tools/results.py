@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGES = [DOCS / "results.md", DOCS / "ready.md"]
+PAGES = [DOCS / "results.md", DOCS / "ready.md", DOCS.parent / "README.md"]
 
 Row = dict[str, str | float | None]
 
@@ -22,12 +22,40 @@ def publish(name: str, rows: list[Row]) -> None:
         page.write_text(filled(page.read_text("utf-8")), "utf-8")
 
 
+def stored(name: str) -> dict:
+    file = DOCS / "results" / f"{name}.json"
+    return json.loads(file.read_bytes()) if file.exists() else {}
+
+
+def overview() -> list[Row]:
+    """Set our headline figures, as the tables have them, beside the published ones."""
+    probe, ready = stored("speech_probe")["rows"][0], [row["UA"] for row in stored("ready")["rows"]]
+    lines = [
+        ("`speech_probe`", "RAVDESS, EmoBox's speaker folds, UA", probe["RAVDESS UA"], 75.32, "Whisper large v3"),
+        ("`speech_probe`", "EMO-DB, one speaker left out, UA", probe["EMO-DB UA"], 93.38, "audEERING"),
+        ("`speech_probe`", "EMOVO, one speaker left out, UA", probe["EMOVO UA"], 57.82, "EmoBox's best"),
+        ("`ready`", "RAVDESS without calm, no training, UA", ready[0], 61.3, "MERaLiON-SER v1"),
+        ("`ready`", "EMOVO, no training, UA", ready[1], 56.0, "Melati"),
+        ("`ready`", "TESS, no training, UA", ready[2], 50.4, "Melati"),
+    ]
+    for name in ("vector_papers", "spectrogram_papers"):
+        for row in stored(name).get("rows", []):
+            lines.append((row["model"], row["protocol"], row["ours"], row["published"], "its paper"))
+    rows: list[Row] = []
+    for model, protocol, ours, theirs, source in lines:
+        cells = {"ours": ours, "published": theirs}
+        better = "ours" if ours > theirs else "published"
+        cells[better] = f"**{cells[better]}**"
+        rows.append({"model": model, "protocol": protocol, **cells, "by": source})
+    return rows
+
+
 def filled(page: str) -> str:
     def table(match: re.Match[str]) -> str:
-        file = DOCS / "results" / f"{match[1]}.json"
-        record = json.loads(file.read_bytes()) if file.exists() else None
         body = ""
-        if record:
+        if match[1] == "overview":
+            body = markdown(overview())
+        elif record := stored(match[1]):
             body = f"{markdown(record['rows'])}\n<sub>`{match[1]}`; {record['emotion']}; {record['hardware']}</sub>\n"
         return f"<!-- {match[1]} -->\n{body}<!-- end -->"
 
