@@ -262,9 +262,18 @@ class Tables:
             yield {"filters": name} | self._short("fbank_cnn", 20, options)
 
     def cnn_blstm_mda(self) -> Iterator[Row]:
-        variants = {"no attention": "none", "one head": "single", "32 heads": "multi", "32 mixed heads": "mixed"}
-        options = {name: f"model.attention={kind}" for name, kind in variants.items()}
-        return self._paired("cnn_blstm_mda", "emodb", options)
+        variants = {
+            "CNN alone": "model.blstm=false",
+            "no attention": "model.attention=none",
+            "single": "model.attention=single",
+        }
+        variants |= {
+            f"{kind}, {n} heads": f"model.attention={kind} model.heads={n}"
+            for kind in ("multi", "mixed")
+            for n in (8, 32)
+        }
+        for name, options in variants.items():
+            yield {"attention": name} | self._short("cnn_blstm_mda", 15, options)
 
     def fcn_lstm(self) -> Iterator[Row]:
         variants = {
