@@ -3,13 +3,11 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
-
-from filelock import FileLock, Timeout
 
 from emotion.archive.cluster import on_cluster
 from emotion.archive.journal import Entry, Journal
@@ -25,6 +23,7 @@ from emotion.inference.text import columns_of
 from emotion.runtime.progress import notify, progress_bar
 from emotion.saving.ready import READY, READY_FOLDER, locate
 from emotion.storage.files import PathLike, digest, naming
+from emotion.storage.locks import alone
 from emotion.storage.outputs import check_output, remove_ours, write_text, writing
 from emotion.storage.tables import to_csv
 from emotion.utterance import Utterance, files_of
@@ -104,7 +103,9 @@ def predict_into(
         else:
             remove_ours(failed)
 
-    with _alone(table):
+    with ExitStack() as locks:
+        with naming(table):
+            locks.enter_context(alone(table.with_name(f".{table.name}.lock"), f"writing {table}"))
         _open(journal, job, [table, failed], [*paths, *files_of(utterances)], overwrite)
         stamped = ((utterance, _stamp(utterance)) for utterance in utterances)
         todo = [(utterance, stamp) for utterance, stamp in stamped if journal.stamps.get(utterance.id) != stamp]
@@ -142,20 +143,6 @@ def _stamp(utterance: Utterance) -> str:
         (str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files_of([utterance]) if file.exists()
     ]
     return digest(states, utterance.start, utterance.end, utterance.text)[:16]
-
-
-@contextmanager
-def _alone(table: Path) -> Iterator[None]:
-    lock = FileLock(table.with_name(f".{table.name}.lock"), blocking=False)
-    try:
-        with naming(table):
-            try:
-                lock.acquire()
-            except Timeout as error:
-                raise EmotionError(f"Another process is writing {table}.") from error
-        yield
-    finally:
-        lock.release()
 
 
 def _open(journal: Journal, job: str, outputs: list[Path], inputs: list[Path], overwrite: bool) -> None:

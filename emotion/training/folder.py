@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from emotion.data.module import DataModule
 from emotion.data.splits import SPLIT_OPTIONS
@@ -16,6 +16,7 @@ from emotion.evaluation import layout
 from emotion.evaluation.run import Run
 from emotion.saving.formats import FORMAT
 from emotion.storage.files import PathLike, digest, folder_name, naming, remove_drafts
+from emotion.storage.locks import alone
 from emotion.storage.outputs import remove_ours, require_no_inputs, require_ours, write_json, write_text
 from emotion.training.identity import difference, identity_of
 
@@ -139,17 +140,8 @@ class RunFolder:
         with naming(self.path), FileLock(self.path / ".locks/run"):
             yield
 
-    @contextmanager
-    def _lock(self, name: str) -> Iterator[None]:
-        lock = FileLock(self.path / ".locks" / name, blocking=False)
-        try:
-            lock.acquire()
-        except Timeout as error:
-            raise EmotionError(f"Another process is training in {self.path}.") from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def _lock(self, name: str) -> AbstractContextManager[None]:
+        return alone(self.path / ".locks" / name, f"training in {self.path}")
 
 
 def _is_whole(fold: Path) -> bool:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from filelock import FileLock, Timeout
 
 from emotion.config.options import Options
 from emotion.config.overrides import Overrides, flatten, from_flags
@@ -19,6 +18,7 @@ from emotion.errors import EmotionError, require, unknown
 from emotion.evaluation.run import Run
 from emotion.runtime.progress import notify
 from emotion.storage.files import PathLike, WriteError, digest, read_json
+from emotion.storage.locks import alone
 from emotion.storage.outputs import require_ours, write_json
 from emotion.training.fit import fit
 from emotion.training.identity import identity_of
@@ -112,11 +112,8 @@ def sweep(
     identity = digest(identity_of(module), repr(search.space), search.choices, search.metric, search.is_maximised)
     jobs = jobs or default_jobs(module, model, int(count) * INNER_FOLDS)
     runner = Runner(folder, config, shared, search.metric, device, wandb)
-    try:
-        with FileLock(folder / ".locks/sweep", blocking=False):
-            done = _search(search, runner, _Record(folder / "sweep.json", identity), int(count), jobs)
-    except Timeout as error:
-        raise EmotionError(f"Another process is sweeping in {folder}.") from error
+    with alone(folder / ".locks/sweep", f"sweeping in {folder}"):
+        done = _search(search, runner, _Record(folder / "sweep.json", identity), int(count), jobs)
 
     scored = sorted((t for t in done if "score" in t), key=lambda t: t["score"], reverse=search.is_maximised)
     failed = [trial for trial in done if "error" in trial]
@@ -161,10 +158,10 @@ def _search(search: Search, runner: Runner, record: _Record, count: int, jobs: i
 
 def _side_by_side(runner: Runner, trials: Iterator[Trial], jobs: int) -> Iterator[Trial]:
     """Ask for each trial only when a worker is free, so that the search knows all that has ended."""
-    alone = replace(runner, jobs=1)
+    single = replace(runner, jobs=1)
     with Workers(jobs, max(1, torch.get_num_threads() // jobs), own_gpu=":" not in runner.device) as workers:
-        running: set[Future] = {workers.submit(alone, trial) for trial in islice(trials, jobs)}
+        running: set[Future] = {workers.submit(single, trial) for trial in islice(trials, jobs)}
         while running:
             ended, running = wait(running, return_when=FIRST_COMPLETED)
             yield from (future.result() for future in ended)
-            running |= {workers.submit(alone, trial) for trial in islice(trials, len(ended))}
+            running |= {workers.submit(single, trial) for trial in islice(trials, len(ended))}
