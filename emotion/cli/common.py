@@ -62,7 +62,7 @@ def import_lightning() -> None:
 
 @contextmanager
 def _unseen_by_the_collector() -> Iterator[None]:
-    """Load what lasts as long as the process. The collector would walk it all while it loads, and again at exit."""
+    """Load what lasts as long as the process. The collector would walk it all while it loads, and ever after."""
     if gc.get_freeze_count():
         yield
         return

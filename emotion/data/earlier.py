@@ -34,7 +34,8 @@ class EarlierRun:
         require(not has_pca, "--init does not go with data.pca, whose axes differ from run to run.")
         if _recipes(slots) != _recipes(first.preprocessor.slots):
             raise self._misfit("other inputs or feature options")
-        self._heard = [heard_recordings(with_ready(saved.origin), survey) for saved in self.models]
+        self._origins = [with_ready(saved.origin) for saved in self.models]
+        self._heard = [heard_recordings(origin, survey) for origin in self._origins]
 
     def choose(self, fold: Fold) -> Choice:
         """Return the first of its models that knows nothing of this fold's test split."""
@@ -43,8 +44,7 @@ class EarlierRun:
         # Where the split itself trains on the test speakers, it makes no claim that they are new.
         new_speakers = {u.speaker for u in tested} - {usable[key].speaker for key in fold.train + fold.validation}
         leaks = []
-        for saved, heard in zip(self.models, self._heard, strict=True):
-            origin = with_ready(saved.origin)
+        for saved, origin, heard in zip(self.models, self._origins, self._heard, strict=True):
             are_heard = speakers_heard(origin, self.corpus, tested, [usable[key] for key in heard])
             leaks = [f"utterance {key}" for key in fold.test if key in heard]
             if are_heard is not False:

@@ -85,9 +85,9 @@ class Survey:
             return list(self.usable.values()), []
         marked = [replace(u, spans=self.audio[u.id].speech) if u.id in self.audio else u for u in self.usable.values()]
         speechless = [key for key, clip in self.audio.items() if not clip.speech]
-        return marked, [
-            f"No speech was found in {some(speechless)}. Their other sounds are used."
-        ] if speechless else []
+        if not speechless:
+            return marked, []
+        return marked, [f"No speech was found in {some(speechless)}. Their other sounds are used."]
 
     def clips(self, keys: Iterable[str]) -> list[Fingerprint]:
         return [self.audio[key] for key in keys if key in self.audio]

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,10 +65,10 @@ class Extractor:
 
     def compute(self, feature: Feature, utterances: Sequence[Utterance]) -> Iterator[Tensor | EmotionError]:
         """Yield each utterance's values or error in order, without the cache."""
-        for first in range(0, len(utterances), CHUNK):
-            chunk: list[Utterance | EmotionError] = list(utterances[first : first + CHUNK])
+        for given in batched(utterances, CHUNK):
+            chunk: Sequence[Utterance | EmotionError] = given
             if feature.source == "audio" and not self.front_end.raw:
-                chunk = list(on_all_cores(self._as_heard, utterances[first : first + CHUNK]))
+                chunk = list(on_all_cores(self._as_heard, given))
             results = iter(feature.extract([u for u in chunk if isinstance(u, Utterance)]))
             for utterance in chunk:
                 yield _checked(next(results)) if isinstance(utterance, Utterance) else utterance

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import batched
 from typing import Any, ClassVar, Self
 
 import torch
@@ -52,8 +53,8 @@ class TextTokens(Pretrained):
         return network.get_encoder() if network.config.is_encoder_decoder else network
 
     def extract(self, utterances: Sequence[Utterance]) -> Iterator[Tensor | EmotionError]:
-        for first in range(0, len(utterances), CHUNK):
-            texts = [utterance.text for utterance in utterances[first : first + CHUNK]]
+        for chunk in batched(utterances, CHUNK):
+            texts = [utterance.text for utterance in chunk]
             yield from self._encode_all(self.tokenize(texts, verbose=False)["input_ids"])
 
     def _encode_all(self, texts: list[list[int]]) -> list[Tensor | EmotionError]:

@@ -26,9 +26,7 @@ class TrainingSet(NamedTuple):
     batches: Iterable[Batch]  # they can be read once
     groups: list[str | None]  # for each row in them: what to hold out together, or None for never
     originals: list[Utterance | None]  # for each row: its utterance, or None for an augmented copy
-    start: dict[
-        str, Tensor
-    ]  # by slot: the weights of the ready model or of --init, as (outputs, ...), where it may be used
+    start: dict[str, Tensor]  # by slot: the weights (outputs, ...) of the ready model or --init, if they may be used
 
 
 class Validated(NamedTuple):

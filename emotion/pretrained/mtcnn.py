@@ -14,7 +14,7 @@ SURE = 0.9  # the last network's probability
 
 
 class FaceDetector:
-    """It stands in for the package's own class, whose weights torch no longer loads by default."""
+    """It stands in for the package's own class, which cannot load its weights under torch's safe default."""
 
     def __init__(self, smallest: int, device: torch.device) -> None:
         from facenet_pytorch import ONet, PNet, RNet

@@ -61,7 +61,7 @@ class Workers:
 
 def can_fork() -> bool:
     """Tell whether to fork, which starts at once and shares the features, but is not safe everywhere."""
-    has_ray = "ray" in sys.modules  # the locks of its native threads crash a forked child
+    has_ray = "ray" in sys.modules  # a child that is forked beside its native threads can crash
     return sys.platform == "linux" and not torch.cuda.is_available() and not has_ray
 
 
