@@ -23,6 +23,8 @@ SECTIONS = {
     "Errors": "EmotionError",
 }
 WITH_MEMBERS = ("Run", "Predictor", "Live", "Model", "Feature", "AudioFeature", "Reader")
+# The server and the archive job call these, and they may change.
+INTERNAL = {f"Predictor.{name}" for name in ("outcomes", "reading", "answer", "gather", "enrolled", "wholes")}
 
 
 def page() -> str:
@@ -43,7 +45,8 @@ def _entry(name: str, value: Any) -> Iterator[str]:
         return
     for key, member in vars(value).items():
         is_method_or_property = hasattr(member, "__get__")
-        if key.startswith("_") or not is_method_or_property or not member.__doc__:
+        is_public = not key.startswith("_") and f"{name}.{key}" not in INTERNAL
+        if not (is_public and is_method_or_property and member.__doc__):
             continue
         bound = getattr(value, key)
         yield f"**`{name}.{key}{_signature(bound) if callable(bound) else ''}`**"

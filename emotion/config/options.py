@@ -17,6 +17,8 @@ Options = Mapping[str, Any] | Iterable[str]  # as users give them: dotted keys, 
 
 @dataclass
 class DataOptions:
+    """The options under `data.` as keywords, such as `DataOptions("clips.csv", labels=["angry", "sad"])`."""
+
     source: str = "demo"
     also: list[str] = field(default_factory=list)
     corpus: str | None = None

@@ -16,6 +16,8 @@ from emotion.utterance import Utterance
 
 @dataclass(frozen=True)
 class Corpus:
+    """A name and a list of `Utterance`s. `emotion.read_corpus` gives one, and any `data` argument takes one."""
+
     name: str
     utterances: list[Utterance]
     split: str | None = None  # the corpus's own protocol

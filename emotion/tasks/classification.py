@@ -38,6 +38,8 @@ NO_LABELS = (
 
 @dataclass
 class Classification(Task):
+    """A model gives a logit for each of the `labels`. Predictions are calibrated probabilities."""
+
     labels: list[str]
     weights: list[float]  # of each label in the loss
     smoothing: float = 0.0
