@@ -1,5 +1,7 @@
+import http.server
 import json
 import shutil
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from helpers import tiny_encoder, write_noise
 from emotion import EmotionError
 from emotion.features.speech_encoder import SpeechEncoder, SpeechFrames, encode_in_batches
 from emotion.media.audio import load_audio
+from emotion.pretrained.hub import limit_hub_timeout
 from emotion.utterance import Utterance
 
 LARGE_STYLE = {"do_stable_layer_norm": True, "feat_extract_norm": "layer"}
@@ -114,6 +117,18 @@ def test_an_encoder_that_cannot_be_downloaded(monkeypatch, command):
     monkeypatch.setattr(huggingface_hub, "snapshot_download", unreachable)
     status, _, err = command("fit", "--model", "speech_probe", "model.encoders=[nobody/nothing]")
     assert status == 2 and "'nobody/nothing' is not a folder, and could not be downloaded" in err
+
+
+def test_a_mirror_is_reached_with_the_huge_timeout_that_mirrors_ask_for(monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    limit_hub_timeout()
+    with http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with pytest.raises(huggingface_hub.errors.LocalEntryNotFoundError) as error:
+            mirror = f"http://127.0.0.1:{server.server_port}"
+            huggingface_hub.hf_hub_download("some/model", "config.json", endpoint=mirror, cache_dir="hub")
+        server.shutdown()
+    assert "404" in str(error.value.__cause__)
 
 
 def test_no_remote_code_is_run(tiny_whisper, demo):

@@ -19,6 +19,7 @@ from typing import Any
 
 import load
 import recordings
+import sizes
 import yaml
 from results import Row, publish
 from timing import Stopwatch, Timing
@@ -78,6 +79,9 @@ class Benchmarks:
         yield row("`evaluate`, that run on EMO-DB", run("evaluate", "run", "--data", self.data / "emodb"))
         yield row("`compare`, two such runs", run("compare", "run", "run"))
 
+    def sizes(self) -> Iterator[Row]:
+        return sizes.measure(self.data / "crema-d/manifest.csv", self.data / "emodb", self.scratch)
+
     def probe_commands(self) -> Iterator[Row]:
         for state in ("none", "all"):
             timing = self._fit("speech_probe", "ravdess", "--split", self.data / "ravdess-folds.csv", cache="probe")
@@ -135,12 +139,15 @@ class Benchmarks:
 
             bad = [b"no audio", good[0][: len(good[0]) // 2], b"RIFF" + bytes(999), b"#EXTM3U\n"]
             bodies = [good[n % len(good)] if n % 10 else bad[n // 10 % len(bad)] for n in range(1000)]
-            expected, wrong, sizes = [200 if n % 10 else 422 for n in range(1000)], 0, []
+            expected, wrong, memory = [200 if n % 10 else 422 for n in range(1000)], 0, []
             for _ in range(10):
                 wrong += sum(a != b for a, b in zip(load.post_all(address, bodies), expected, strict=True))
-                sizes.append(round(process.memory_info().rss / 1e6))
+                memory.append(round(process.memory_info().rss / 1e6))
             yield {"measure": "Of 10,000 requests, a tenth bad: those lost or wrongly answered", "value": wrong}
-            yield {"measure": "MB after 1,000, 5,000 and all of them", "value": f"{sizes[0]}, {sizes[4]}, {sizes[-1]}"}
+            yield {
+                "measure": "MB after 1,000, 5,000 and all of them",
+                "value": f"{memory[0]}, {memory[4]}, {memory[-1]}",
+            }
 
     def models(self) -> Iterator[Row]:
         small = recordings.some(self.data / "stem-e2va", self.scratch / "some.csv", 60)

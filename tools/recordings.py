@@ -29,6 +29,18 @@ def long(corpus: Path, file: Path, minutes: int) -> Path:
     return file
 
 
+def conversation(corpus: Path, file: Path) -> None:
+    """Write the corpus's clips as turns of their speakers, with an RTTM file beside them."""
+    turns = []
+    with soundfile.SoundFile(file, "w", SAMPLE_RATE, 1) as out:
+        for utterance in emotion.read_corpus(corpus).utterances:
+            samples = emotion.load_audio(utterance)
+            times = f"{out.frames / SAMPLE_RATE:.3f} {len(samples) / SAMPLE_RATE:.3f}"
+            turns.append(f"SPEAKER {file.stem} 1 {times} <NA> <NA> {utterance.speaker} <NA> <NA>\n")
+            out.write(samples)
+    file.with_suffix(".rttm").write_text("".join(turns), "utf-8")
+
+
 def copies(corpus: Path, folder: Path, times: int) -> Path:
     """Each copy at a speed of its own, so that no two clips are alike."""
     folder.mkdir(exist_ok=True)

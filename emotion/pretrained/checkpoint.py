@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from emotion.devices.seeds import own_random_numbers
 from emotion.errors import EmotionError, require, some
+from emotion.pretrained.hub import limit_hub_timeout
 from emotion.runtime.progress import notify
 from emotion.storage.files import digest, file_digest, read_json
 from emotion.storage.outputs import writing
@@ -79,6 +80,7 @@ class Checkpoint:
         from huggingface_hub import hf_hub_download
         from huggingface_hub.errors import RemoteEntryNotFoundError
 
+        limit_hub_timeout()
         for name in PREPROCESSORS:
             try:
                 hf_hub_download(self.name, name, revision=self.revision)
@@ -159,6 +161,7 @@ class Checkpoint:
     def _snapshot(self, weights: list[str], local_files_only: bool) -> Path:
         from huggingface_hub import snapshot_download
 
+        limit_hub_timeout()
         patterns = [*self._small_files(), *weights]
         found = snapshot_download(
             self.name, revision=self.wanted, allow_patterns=patterns, local_files_only=local_files_only

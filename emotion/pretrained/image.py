@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from emotion.errors import EmotionError, require, unknown
+from emotion.pretrained.hub import limit_hub_timeout
 
 
 class Trunk(nn.Module):
@@ -60,5 +61,6 @@ def _timm(name: str, stage: int, size: tuple[int, ...], weights: str) -> tuple[n
         settings["img_size"] = tuple(size)
     if weights not in ("pretrained", "random"):
         settings["pretrained_cfg_overlay"] = {"file": weights}
+    limit_hub_timeout()
     network: Any = timm.create_model(name, pretrained=weights != "random", **settings)
     return network.to(memory_format=torch.channels_last), network.feature_info.channels()[0]
