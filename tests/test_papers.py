@@ -39,9 +39,9 @@ def test_restcn_attention_follows_equations_10_to_13():
     z, feature, dimension = torch.randn(2, 5, 3), FeatureAttention(), DimensionAttention(3)
     (of_maximum, of_mean), bias = feature.convolution.weight[0], feature.convolution.bias
     by_position = (of_maximum * z.amax(2) + of_mean * z.mean(2) + bias).sigmoid()
-    torch.testing.assert_close(feature(z, None) / z, by_position[:, :, None].expand_as(z))
+    torch.testing.assert_close(feature(z.mT, None).mT / z, by_position[:, :, None].expand_as(z))
     by_channel = (z.mean(1) @ dimension.dense.weight.T + dimension.dense.bias).sigmoid()
-    torch.testing.assert_close(dimension(z, None) / z, by_channel[:, None].expand_as(z))
+    torch.testing.assert_close(dimension(z.mT, None).mT / z, by_channel[:, None].expand_as(z))
 
 
 def test_attention_pools_the_frames_that_resemble_the_context():

@@ -31,7 +31,7 @@ MAX_VALUES = 4096  # the first dense layer grows with the input
 
 
 class Block(nn.Module):
-    """It applies a causal dilated convolution, batch norm, ReLU and dropout to (batch, positions, channels)."""
+    """It applies a causal dilated convolution, batch norm, ReLU and dropout to (batch, channels, positions)."""
 
     def __init__(self, channels: int, dilation: int, dropout: float, residual: bool) -> None:
         super().__init__()
@@ -40,12 +40,13 @@ class Block(nn.Module):
         self.activation = nn.Sequential(nn.BatchNorm1d(channels), nn.ReLU(), nn.Dropout(dropout))
 
     def forward(self, z: Tensor, mask: Tensor | None) -> Tensor:
-        earlier = pad(z, (0, 0, self.dilation, 0))[:, : z.shape[1]]
-        out = self.convolution(torch.cat([earlier, z], dim=2))
+        earlier = pad(z, (self.dilation, 0))[:, :, : z.shape[2]]
+        kernel = self.convolution.weight.expand(z.shape[0], -1, -1)
+        out = torch.bmm(kernel, torch.cat([earlier, z], dim=1))
         if mask is None or not self.training:
-            out = self.activation(out.flatten(0, 1)).view_as(out)
+            out = self.activation(out)
         else:  # padding stays out of the batch statistics
-            out = torch.zeros_like(out).index_put((mask,), self.activation(out[mask]))
+            out = torch.zeros_like(out.mT).index_put((mask,), self.activation(out.mT[mask])).mT
         return z + out if self.residual else out
 
 
@@ -57,9 +58,9 @@ class FeatureAttention(nn.Module):
         self.convolution = nn.Linear(2, 1)
 
     def forward(self, z: Tensor, mask: Tensor | None) -> Tensor:
-        weights = self.convolution(torch.stack([z.amax(2), z.mean(2)], dim=2)).sigmoid()
-        self.weights = weights.detach()[..., 0]
-        return z * weights
+        weights = self.convolution(torch.stack([z.amax(1), z.mean(1)], dim=2)).sigmoid()[..., 0]
+        self.weights = weights.detach()
+        return z * weights[:, None]
 
 
 class DimensionAttention(nn.Module):
@@ -70,7 +71,7 @@ class DimensionAttention(nn.Module):
         self.dense = nn.Linear(channels, channels)
 
     def forward(self, z: Tensor, mask: Tensor | None) -> Tensor:
-        return z * self.dense(masked_mean(z, mask)).sigmoid()[:, None]
+        return z * self.dense(masked_mean(z.mT, mask)).sigmoid()[..., None]
 
 
 class ResTCNFDA(Model):
@@ -140,14 +141,15 @@ class ResTCNFDA(Model):
         if self.training and self.noise:
             x = x + self.noise * torch.randn_like(x)
         if self.sequence:
-            z, mask = self.projection(x.flatten(2)), frame_mask(batch, "x")
+            z, mask = self.projection(x.flatten(2)).mT, frame_mask(batch, "x")
         else:
-            z, mask = torch.addcmul(self.shift, x.flatten(1)[..., None], self.scale), None
+            z, mask = x.flatten(1)[:, None] * self.scale.T.contiguous() + self.shift.T.contiguous(), None
         for stage in self.stages:
             z = stage(z, mask)
         if not self.sequence:
-            return self.head(z.flatten(1))  # averaging here would forget which value is which
-        return self.head(mean_and_deviation(z, mask))
+            by_value = torch.stack(z.unbind(1), dim=2)  # a transposed view would slow every gradient before it
+            return self.head(by_value.flatten(1))  # averaging here would forget which value is which
+        return self.head(mean_and_deviation(z.mT, mask))
 
     def attention_weights(self, batch: Batch) -> dict[str, Tensor]:
         for stage in self.stages:
