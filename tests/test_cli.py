@@ -88,7 +88,7 @@ def test_labels_stay_text(command, demo):
     manifest = write_manifest("a.csv", [replace(u, label=names[u.label]) for u in demo])
     command("fit", "--model", "restcn_fda", "--data", manifest, "--folds", 2, "--out", "run", "train.epochs=15")
     assert ",=1+1" not in Path("run/predictions.csv").read_text()
-    assert set(Run(Path("run")).predictions.label) == set(names.values())
+    assert set(Run("run").predictions.label) == set(names.values())
     table = command("predict", "run", demo[0].audio.parent)[1]
     assert "[red]<script>" in table and r"\x1b[2J" in table and "\x1b" not in table
 

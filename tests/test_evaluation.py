@@ -93,7 +93,7 @@ def test_a_fold_is_scored_only_on_what_it_never_saw(demo_run, demo):
 def test_every_kind_of_model_is_evaluated_and_compared(kind, request, command):
     run = request.getfixturevalue(kind)
     assert command("evaluate", run.path / "fold-1", "--data", "demo", "--out", "out")[0] == 0
-    assert emotion.Run(Path("out")).scores == pytest.approx(run.summary["folds"][1]["scores"], abs=1e-4)
+    assert emotion.Run("out").scores == pytest.approx(run.summary["folds"][1]["scores"], abs=1e-4)
     assert "1.000" in command("compare", run.path, run.path)[1]
 
 
@@ -103,7 +103,7 @@ def test_several_corpora_train_together(demo, command):
     err = command(
         "fit", "--model=restcn_fda", "--data", "a.csv", "--data", "b.csv", "--folds=2", "--out=run", "train.epochs=1"
     )[2]
-    run = emotion.Run(Path("run"))
+    run = emotion.Run("run")
     assert "anger as angry" in err and len(run.summary["labels"]) == 4 and run.summary["corpus"] == "a+b"
     assert run.predictions.groupby("speaker").fold.nunique().max() == 1  # s5 is in both tables
     assert emotion.fit(config="run/config.yaml", out="again").predictions.equals(run.predictions)

@@ -88,11 +88,11 @@ def test_a_killed_run_carries_on(blow, whole, command):
         assert process.poll() is None
         time.sleep(0.02)
     process.send_signal(getattr(signal, blow))
-    assert "Traceback" not in process.communicate()[1] and process.returncode and not Run(Path("run")).finished
+    assert "Traceback" not in process.communicate()[1] and process.returncode and not Run("run").finished
     kept = done[0].stat().st_mtime_ns
     Path("run/fold-3").mkdir(exist_ok=True), Path("run/fold-3/resume.ckpt").write_bytes(b"half")
     assert command(*FIT, "--out=run")[0] == 0
-    assert Run(Path("run")).predictions.equals(whole.predictions) and done[0].stat().st_mtime_ns == kept
+    assert Run("run").predictions.equals(whole.predictions) and done[0].stat().st_mtime_ns == kept
 
 
 def test_a_full_disk_leaves_nothing_half_written(whole, command):
@@ -102,7 +102,7 @@ def test_a_full_disk_leaves_nothing_half_written(whole, command):
     )
     err = process.communicate()[1]
     assert process.returncode == 2 and "Traceback" not in err and not list(Path("run").rglob("model.*"))
-    assert command(*FIT, "--out=run")[0] == 0 and Run(Path("run")).predictions.equals(whole.predictions)
+    assert command(*FIT, "--out=run")[0] == 0 and Run("run").predictions.equals(whole.predictions)
 
 
 def test_runs_share_a_cache_that_can_be_damaged_seen_and_cleared(whole, command, monkeypatch, tmp_path):
@@ -112,7 +112,7 @@ def test_runs_share_a_cache_that_can_be_damaged_seen_and_cleared(whole, command,
     for number, entry in enumerate(cache.glob("features/*/*")):
         entry.write_bytes(entry.read_bytes()[:-1] + b"?" if number % 2 else b"")
     command(*FIT, "--out=c")
-    assert all(Run(Path(name)).predictions.equals(whole.predictions) for name in "abc")
+    assert all(Run(name).predictions.equals(whole.predictions) for name in "abc")
 
     (cache / "corpora/mine").mkdir()
     assert command("cache")[1].count(" 0.0 MB") == 1  # nothing was exported

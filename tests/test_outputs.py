@@ -117,7 +117,7 @@ def test_a_reopened_run_says_so_and_a_lost_fold_trains_again(few, command):
     words = *FIT, "--data", few, "--out=run"
     assert "nothing was trained" not in command(*words)[2]
     assert "nothing was trained" in command(*words)[2]
-    run = emotion.Run(Path("run"))
+    run = emotion.Run("run")
     before = weights(run, 1)
     for lose in (lambda: shutil.rmtree("run/fold-1"), Path("run/fold-1/model/model.safetensors").unlink):
         lose()

@@ -25,7 +25,7 @@ def free_port():
 
 def assert_exact(count):
     """Every utterance is tested once and validated once, by ranks with equal weights."""
-    run, folds = Run(Path("run")), json.loads(Path("run/folds.json").read_bytes())["folds"]
+    run, folds = Run("run"), json.loads(Path("run/folds.json").read_bytes())["folds"]
     assert len(run.predictions) == run.predictions.id.nunique() == count
     for number, fold in enumerate(folds):
         result = json.loads(Path(f"run/fold-{number}/result.json").read_bytes())

@@ -167,4 +167,4 @@ def test_the_tutorial(monkeypatch):
     in_new_process("-m", "pip", "install", "--no-deps", "--target", "site", ".")
     monkeypatch.setenv("PYTHONPATH", "site")
     assert "mine on demo" in finished(cli_process("fit", "--model", "mine", "model.width=32", "--out", "run"))
-    assert emotion.Run(Path("run")).scores["ua"] > 0.6
+    assert emotion.Run("run").scores["ua"] > 0.6

@@ -34,7 +34,7 @@ def test_trials_are_ranked_without_the_test_rows_and_resume(command):
 
     trials, _, winner = emotion.sweep("sweep.yaml", "demo", out="s", options=QUICKLY)
     assert [trial["number"] for trial in trials] == [1, 0, 2] and "diverged" in trials[2]["error"]
-    best = emotion.Run(Path("s/trial-1"))
+    best = emotion.Run("s/trial-1")
     met = {key for fold in best.folds for split in ("train", "validation", "test") for key in fold[split]}
     assert met == set(best.columns["id"]) and len(met) + len(winner.columns["id"]) == 192
     assert met.isdisjoint(winner.columns["id"]) and set(best.columns["speaker"]).isdisjoint(winner.columns["speaker"])

@@ -21,7 +21,7 @@ def test_other_columns_reach_the_predictions_and_group_the_scores(demo, command)
     assert status == 0 and "nothing was trained" in err and "unknown" in out
     assert "By Room" in Path("run/report.html").read_text("utf-8")
 
-    run = emotion.Run(Path("run"))
+    run = emotion.Run("run")
     rows, scores = run.predictions, run.scores_by("room")
     assert set(rows.Room) == {"=booth", "07", ""} and set(rows.data_fold) == {"9"}
     own = rows[rows.Room == "07"]
@@ -71,7 +71,7 @@ def test_a_curve_trains_on_less_and_tests_on_the_same(command):
     run = emotion.fit("restcn_fda", folds=2, options=QUICK)
     rows = emotion.learning_curve(run, "speakers", shares=[0.5])
     assert [(row["speakers"], row["clips"]) for row in rows] == [(2, 48), (4, 96)]
-    tested = emotion.Run(Path(rows[0]["run"])).predictions
+    tested = emotion.Run(rows[0]["run"]).predictions
     assert rows[1]["gain"] == pytest.approx(run.scores["ua"] - accuracy_score(tested.label, tested.prediction))
     status, out, _ = command("curve", run.path, "--plot=a.png")
     sizes = [line.split()[0] for line in out.splitlines() if " to " in line]

@@ -44,7 +44,7 @@ def test_one_run_holds_all_folds():
     finished(
         cli_process("fit", "--model=restcn_fda", "--folds=2", "--out=run", "--wandb", "--artifact", "train.epochs=3")
     )
-    history, run = logged(), emotion.Run(Path("run"))
+    history, run = logged(), emotion.Run("run")
     assert (history["test/ua"], history["validation/ua"]) == (run.scores["ua"], run.summary["validation"]["ua"])
     assert history["fold-0/epoch"] == history["fold-1/epoch"] == 3 and "fold-1/val_ua" in history
     assert any(key.startswith("confusion_matrix") for key in history)

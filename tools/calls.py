@@ -29,7 +29,7 @@ def model(name: str, options: str, corpus: str, clips: str = "", long: str = "")
     emotion.configure(name, corpus, options=options.split())  # imports
     row = {"fit, cold": seconds(lambda: fit(1)), "fit, warm": seconds(lambda: fit(1), 2)}
     row["an epoch more"] = max(0, round((seconds(lambda: fit(3), 2) - row["fit, warm"]) / 2, 2))
-    run = emotion.Run(Path("run"))
+    run = emotion.Run("run")
     results = [json.loads(file.read_bytes()) for file in run.path.glob("*/result.json")]
     row["report"] = seconds(lambda: render(run.summary, run.task, run.columns, results), 2)
     if clips:

@@ -49,7 +49,7 @@ def _matrix(rows: list[Row]) -> list[list[str]] | None:
     """Make the table of training against test corpora, if these are evaluations that fill one."""
     from emotion.evaluation.report.scores import figure
 
-    runs = [emotion.Run(Path(row["run"])) for row in rows]
+    runs = [emotion.Run(row["run"]) for row in rows]
     task, cells = runs[0].task, {}
     headline = next(iter(task.titles))
     for row, run in zip(rows, runs, strict=True):
@@ -77,7 +77,7 @@ def _print_group(rows: list[Row], form: str) -> None:
     for row in rows if protocols_differ else [first]:
         name = row["name"] if protocols_differ else row["corpus"]
         print_remark(f"{name}: {row['protocol']}; {SPEAKERS[row['speakers_heard']]}.", form)
-    print_table(_table(rows, emotion.Run(Path(first["run"])).task), form)
+    print_table(_table(rows, emotion.Run(first["run"]).task), form)
     if len(rows) > 1:
         print_remark(
             f"Differences are from the first row, paired over {first['resampled']}; p is Holm-corrected.", form

@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from emotion.config.overrides import Overrides, from_file
@@ -30,7 +29,7 @@ def compare(*runs: PathLike | Iterable[PathLike]) -> list[Row]:
     paths = [path for given in runs for path in ([given] if isinstance(given, str | os.PathLike) else given)]
     require(len(paths) > 1, "Give two or more runs to compare.")
     groups = defaultdict(list)
-    for run in (Run(Path(path)) for path in paths):
+    for run in map(Run, paths):
         groups[_test_splits(run)].append(run)
     return [row for number, group in enumerate(groups.values(), start=1) for row in _within(group, number)]
 

@@ -11,7 +11,7 @@ from emotion.evaluation.groups import scores_by, spelled
 from emotion.evaluation.report import render_scores
 from emotion.loading import load
 from emotion.saving.formats import read_summary
-from emotion.storage.files import read_json
+from emotion.storage.files import PathLike, read_json
 from emotion.storage.tables import unescape
 from emotion.tasks import Task, load_task
 from emotion.tasks.base import Columns
@@ -22,11 +22,17 @@ if TYPE_CHECKING:
 ENDS = ("low", "high")
 
 
-@dataclass(frozen=True)
+@dataclass(init=False, unsafe_hash=True)
 class Run:
-    """The results in a folder, which `emotion.fit` and `emotion.evaluate` return. It stands for its path too."""
+    """The results in a folder, as `fit` and `evaluate` return them and `Run("runs/mine")` opens them again.
+
+    It stands for its path too.
+    """
 
     path: Path
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).expanduser()
 
     def __fspath__(self) -> str:
         return str(self.path)

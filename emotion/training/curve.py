@@ -1,7 +1,6 @@
 """A run's score against the amount of training data."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
@@ -34,7 +33,7 @@ def learning_curve(
         shares: The shares of the training data to keep.
         device: "auto", "cpu", "cuda:N" or "mps".
     """
-    whole = Run(Path(run).expanduser())
+    whole = Run(run)
     config = whole.path / "config.yaml"
     require(whole.scores and config.is_file(), f"{whole.path} is not a run of `fit` with test splits.")
     speaker_of = {u.id: u.speaker for u in read_corpus(configure(config=config).data).utterances}
