@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
@@ -131,11 +132,12 @@ class Classification(Task):
     def scores(self, columns: Columns) -> Scores:
         """Average over the labels that occur: one that a test split lacks is not a recall of zero."""
         truth, guess = self._indices(columns["label"]), self._indices(columns["prediction"])
-        counts = metrics.multiclass_confusion_matrix(guess, truth, len(self.labels)).double()
+        # An interval scores a table thirty times, and checking the arguments would be much of that.
+        counts = metrics.multiclass_confusion_matrix(guess, truth, len(self.labels), validate_args=False).double()
         hits, support, guessed = counts.diagonal(), counts.sum(1), counts.sum(0)
         areas = [
-            metrics.binary_auroc(torch.tensor(columns[f"p_{label}"], dtype=torch.float64), (truth == index).long())
-            for index, label in enumerate(self.labels)
+            metrics.binary_auroc(probabilities, (truth == index).long(), validate_args=False)
+            for index, probabilities in enumerate(self._probabilities(columns))
             if 0 < support[index] < len(truth)
         ]
         return {
@@ -184,7 +186,7 @@ class Classification(Task):
         return self.labels
 
     def reliability(self, columns: Columns) -> list[Bin]:
-        confidence = torch.tensor([columns[f"p_{label}"] for label in self.labels], dtype=torch.float64).amax(dim=0)
+        confidence = self._probabilities(columns).amax(dim=0)
         is_right = self._indices(columns["label"]) == self._indices(columns["prediction"])
         numbers = (confidence * CONFIDENCE_BINS).long().clamp(max=CONFIDENCE_BINS - 1)
         bins = []
@@ -221,6 +223,10 @@ class Classification(Task):
 
     def answer_format(self) -> answers.Labels:
         return answers.Labels(self.labels)
+
+    def _probabilities(self, columns: Columns) -> Tensor:
+        """Give (labels, rows)."""
+        return torch.from_numpy(np.array([columns[f"p_{label}"] for label in self.labels], dtype=np.float64))
 
     def _indices(self, labels: Sequence[str | None]) -> Tensor:
         index: dict[str | None, int] = {label: number for number, label in enumerate(self.labels)}
