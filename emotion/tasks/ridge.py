@@ -16,7 +16,7 @@ def ridge(x: Tensor, y: Tensor, weights: Tensor, penalties: Sequence[float]) -> 
     dual = len(x) < x.shape[1]  # solve whichever system is smaller
     gram, right = (x @ x.T, y) if dual else (x.T @ x, x.T @ y)
     solutions = torch.stack([solve(gram, right, penalty) for penalty in penalties])
-    coefficients = x.T @ solutions if dual else solutions
+    coefficients = (solutions.mT.contiguous() @ x).mT if dual else solutions  # one product for all penalties
     return coefficients, y_mean - x_mean[None] @ coefficients
 
 
