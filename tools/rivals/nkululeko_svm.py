@@ -16,6 +16,7 @@ Path("peer.ini").write_text(f"""
 [EXP]
 root = ./
 name = peer
+save = False
 [DATA]
 databases = ['emodb']
 emodb = ./emodb.csv
