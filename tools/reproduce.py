@@ -97,7 +97,6 @@ class Tables:
     def spectrogram_papers(self) -> Iterator[Row]:
         yield self._beside_paper("cnn_blstm_mda", "emodb", "wa", 93.79)
         yield self._beside_paper("fcn_lstm", "emodb", "ua", 81.4)
-        yield self._beside_paper("timnet", "emodb", "wa", 90.28)
 
     def init(self) -> Iterator[Row]:
         for model, options in {"restcn_fda": "", "fbank_cnn": "data.augment=[frequency_mask] train.epochs=15"}.items():
@@ -126,6 +125,15 @@ class Tables:
         variants |= {f"ResTCN + {kind.upper()}": f"model.attention={kind}" for kind in ("fa", "da", "fda")}
         for corpus in ("emodb", "ravdess"):
             yield from self._paired("restcn_fda", corpus, variants)
+
+    def mixed_attention(self) -> Iterator[Row]:
+        variants = {
+            "no attention": "model.attention=none",
+            "one head": "model.attention=single",
+            "32 heads": "model.attention=multi",
+            "32 mixed heads": "",
+        }
+        return self._paired("cnn_blstm_mda", "emodb", variants)
 
     def losses(self) -> Iterator[Row]:
         def row(split: str, system: str, scores: dict) -> Row:
@@ -342,7 +350,7 @@ class Tables:
         return map(self._voice_and_face, ["tfn", "lmf"])
 
     def timnet(self) -> Iterator[Row]:
-        yield {"model": "`timnet`"} | self._both_splits("timnet", "emodb")
+        yield self._beside_paper("timnet", "emodb", "wa", 90.28)
 
     def cross_corpus(self) -> Iterator[Row]:
         for model, options in {"speech_probe": "model.from_ready=false", "restcn_fda": ""}.items():

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def stored(name: str) -> dict:
 
 
 def overview() -> list[Row]:
-    """Set our headline figures, as the tables have them, beside the published ones."""
+    """Set our headline figures, as the tables have them, beside the published ones and a peer's."""
     probe, ready = stored("speech_probe")["rows"][0], [row["UA"] for row in stored("ready")["rows"]]
     lines = [
         ("`speech_probe`", "RAVDESS, EmoBox's speaker folds, UA", probe["RAVDESS UA"], 75.32, "Whisper large v3"),
@@ -38,16 +39,22 @@ def overview() -> list[Row]:
         ("`ready`", "EMOVO, no training, UA", ready[1], 56.0, "Melati"),
         ("`ready`", "TESS, no training, UA", ready[2], 50.4, "Melati"),
     ]
-    for name in ("vector_papers", "spectrogram_papers"):
+    for name in ("vector_papers", "spectrogram_papers", "timnet"):
         for row in stored(name).get("rows", []):
             lines.append((row["model"], row["protocol"], row["ours"], row["published"], "its paper"))
-    rows: list[Row] = []
-    for model, protocol, ours, theirs, source in lines:
-        cells = {"ours": ours, "published": theirs}
-        better = "ours" if ours > theirs else "published"
-        cells[better] = f"**{cells[better]}**"
-        rows.append({"model": model, "protocol": protocol, **cells, "by": source})
+    rows = [_contest(*line, best=max) for line in lines]
+    for name, source in (("nkululeko", "Nkululeko, the same encoder"), ("egemaps", "Nkululeko, eGeMAPS")):
+        peer, ours = stored(name)["rows"]
+        for column, best in (("UA", max), ("seconds", min)):
+            protocol = f"EMO-DB, one speaker left out, {column}"
+            rows.append(_contest(ours["system"], protocol, ours[column], peer[column], source, best))
     return rows
+
+
+def _contest(model: str, protocol: str, ours: float, theirs: float, source: str, best: Callable) -> Row:
+    figures = {"ours": ours, "theirs": theirs}
+    cells = {side: f"**{value}**" if value == best(ours, theirs) else value for side, value in figures.items()}
+    return {"model": model, "protocol": protocol, **cells, "by": source}
 
 
 def filled(page: str) -> str:

@@ -11,7 +11,7 @@ from timing import Stopwatch, Timing
 
 import emotion
 
-SIZES = (60, 300, 3000)  # clips
+SIZES = (50, 150, 1500)  # clips
 SWEEP = Path(__file__).absolute().parents[1] / "configs/sweeps/restcn_fda.yaml"
 
 # They run in this order in one folder, so a later one may read what an earlier one wrote.
@@ -31,8 +31,8 @@ COMMANDS = (
     "predict long.wav --speakers long.rttm",
 )
 CALLS = {
-    "Run.doubtful_labels": ("run = emotion.Run('run'); run.task", "run.doubtful_labels()"),
-    "Run.scores_by": ("run = emotion.Run('run'); run.task", "run.scores_by('speaker')"),
+    "Run.doubtful_labels": ("run = emotion.Run('run')", "run.doubtful_labels()"),
+    "Run.scores_by": ("run = emotion.Run('run')", "run.scores_by('speaker')"),
     "Predictor.adapted": ("model = emotion.load('run.onnx')", "model.adapted(reference='clips.csv')"),
     "Predictor.predict": (
         "model = emotion.load('run.onnx'); frame = pandas.read_csv('clips.csv')",
