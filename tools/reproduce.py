@@ -38,6 +38,10 @@ def percent(scores: dict, *names: str, prefix: str = "") -> Row:
     return {f"{prefix}{name.upper()}": round(100 * scores[name], 1) for name in names}
 
 
+def p_value(p: float) -> float | str:
+    return round(p, 3) if p >= 0.001 else "under 0.001"
+
+
 def sentiment(scores: dict) -> Row:
     shares = {f"Acc-{n}": round(100 * scores[f"acc{n}"], 1) for n in (2, 3, 5)} | percent(scores, "f1")
     return shares | {"MAE": round(scores["mae"], 3), "Corr": scores["corr"] and round(scores["corr"], 3)}
@@ -87,7 +91,7 @@ class Tables:
             cells = {"corpus": TITLES[corpus], "network": name} | percent(row, "wa", "ua")
             if row["p"] is not None:
                 cells["difference in UA"] = f"{100 * row['difference']:+.1f} ± {100 * row['margin']:.1f}"
-                cells["p"] = round(row["p"], 3)
+                cells["p"] = p_value(row["p"])
             yield cells
 
     def vector_papers(self) -> Iterator[Row]:
@@ -108,7 +112,7 @@ class Tables:
                     | percent(alone.summary["baselines"]["linear"], "ua", prefix="linear ")
                     | percent(alone.scores, "ua", prefix="from scratch, ")
                     | percent(started.scores, "ua", prefix="from CREMA-D, ")
-                    | {"p": round(emotion.compare(alone, started)[1]["p"], 3)}
+                    | {"p": p_value(emotion.compare(alone, started)[1]["p"])}
                 )
 
     def restcn_fda(self) -> Iterator[Row]:
