@@ -20,7 +20,7 @@ from emotion.data.augment import masked
 run = Path(sys.argv[1])
 config = emotion.configure(config=run / "config.yaml")
 corpus = emotion.read_corpus(config.data)
-spec = emotion.load(run / "fold-0").models[0].model.spec
+spec = emotion.load(run / "fold-0").backend.models[0].model.spec
 labels = {u.id: corpus.labels.index(u.label) for u in corpus.utterances}
 
 
