@@ -24,9 +24,9 @@ ENDS = ("low", "high")
 
 @dataclass(init=False, unsafe_hash=True)
 class Run:
-    """The results in a folder, as `fit` and `evaluate` return them and `Run("runs/mine")` opens them again.
+    """The results in a folder, which `emotion.fit` and `emotion.evaluate` return.
 
-    It stands for its path too.
+    `Run("runs/mine")` opens an earlier one. A run can be passed wherever its path can.
     """
 
     path: Path

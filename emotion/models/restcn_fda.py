@@ -143,7 +143,9 @@ class ResTCNFDA(Model):
         if self.sequence:
             z, mask = self.projection(x.flatten(2)).mT, frame_mask(batch, "x")
         else:
-            z, mask = x.flatten(1)[:, None] * self.scale.T.contiguous() + self.shift.T.contiguous(), None
+            # Positions lie last in memory, since a CPU cannot vectorise over so few channels.
+            scale, shift = self.scale.T.contiguous(), self.shift.T.contiguous()
+            z, mask = x.flatten(1)[:, None] * scale + shift, None
         for stage in self.stages:
             z = stage(z, mask)
         if not self.sequence:

@@ -178,7 +178,7 @@ class Classification(Task):
         if len(own) in (1, len(self.labels)):
             return None
         task, _ = self.narrowed(own)
-        probabilities = torch.tensor([columns[f"p_{label}"] for label in task.labels]).T.clamp(min=1e-30)
+        probabilities = task._probabilities(columns).float().T.clamp(min=1e-30)
         probabilities /= probabilities.sum(dim=1, keepdim=True)
         return task.scores(task.columns(probabilities, task._indices(columns["label"])))
 
@@ -197,7 +197,7 @@ class Classification(Task):
 
     def doubts(self, columns: Columns) -> list[float]:
         """Give the logits by which the likeliest other label leads the given one."""
-        logits = torch.tensor([columns[f"p_{label}"] for label in self.labels]).T.clamp(min=1e-30).log()
+        logits = self._probabilities(columns).float().T.clamp(min=1e-30).log()
         is_given = one_hot(self._indices(columns["label"]), len(self.labels)).bool()
         logits = logits - _leanings(logits, is_given, columns["speaker"])
         return (logits.masked_fill(is_given, -torch.inf).amax(dim=1) - logits[is_given]).tolist()
@@ -225,7 +225,7 @@ class Classification(Task):
         return answers.Labels(self.labels)
 
     def _probabilities(self, columns: Columns) -> Tensor:
-        """Give (labels, rows)."""
+        """Return the table's probabilities as (labels, rows)."""
         return torch.from_numpy(np.array([columns[f"p_{label}"] for label in self.labels], dtype=np.float64))
 
     def _indices(self, labels: Sequence[str | None]) -> Tensor:

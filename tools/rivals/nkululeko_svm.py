@@ -12,6 +12,7 @@ speakers, emotions = sorted({file.name[:2] for file in files}), sorted({file.nam
 rows = "".join(f"{file},s{file.name[:2]},{file.name[5]}\n" for file in files)
 os.chdir(tempfile.mkdtemp(dir="."))  # or it would find the features of an earlier run
 Path("emodb.csv").write_text(f"file,speaker,emotion\n{rows}")
+# It must not save the experiment, which fails to pickle on Python 3.14.
 Path("peer.ini").write_text(f"""
 [EXP]
 root = ./
