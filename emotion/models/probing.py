@@ -11,6 +11,7 @@ from torch import Tensor
 from emotion.features.padding import Batch
 from emotion.tasks import Task
 from emotion.tasks.ridge import ridge
+from emotion.tasks.symmetric import gram_of, inverse_of
 
 Depths = tuple[float, float]  # a span of the layers, from 0 at the input to 1 at the top
 
@@ -63,7 +64,7 @@ def solve_ridge(problem: Problem, focus: float, penalty: float | None) -> Soluti
         x *= scale
     rows = torch.randperm(len(targets))[:CHOOSE_ON_ROWS]
     folds = problem.folds(INNER_FOLDS)[rows]
-    grams = [torch.stack([layer @ layer.T for layer in x[rows].unbind(1)]) for x in slots]
+    grams = [torch.stack([gram_of(layer) for layer in x[rows].unbind(1)]) for x in slots]
 
     def shares(depths: Depths) -> list[Tensor]:
         return [_layer_shares(x.shape[1], depths) / len(slots) for x in slots]
@@ -100,9 +101,7 @@ def _first_unless_beaten(problem: Problem, trials: list[Tensor], rows: Tensor, f
 
 def held_out(gram: Tensor, targets: Tensor, weights: Tensor, folds: Tensor, penalty: float) -> Tensor:
     """Give each row's ridge output with its whole fold left out, from one inverse instead of a fit for each fold."""
-    system = (gram + 1).double()  # the constant stands in for an intercept
-    system.diagonal().add_(penalty / weights)
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(system))
+    inverse = inverse_of(gram + 1, penalty / weights)  # the constant stands in for an intercept
     dual, outputs = inverse @ targets.double(), targets.clone()
     for fold in folds.unique():
         rows = (folds == fold).nonzero()[:, 0]

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from emotion.tasks.symmetric import gram_of, solve
+
 PENALTIES = tuple(10 ** (power / 2) for power in range(-6, 5))  # times the number of inputs
 
 
@@ -14,16 +16,10 @@ def ridge(x: Tensor, y: Tensor, weights: Tensor, penalties: Sequence[float]) -> 
     x_mean, y_mean, root = share @ x, share @ y, weights.sqrt()[:, None]
     x, y = (x - x_mean).mul_(root), (y - y_mean) * root
     dual = len(x) < x.shape[1]  # solve whichever system is smaller
-    gram, right = (x @ x.T, y) if dual else (x.T @ x, x.T @ y)
-    solutions = torch.stack([solve(gram, right, penalty) for penalty in penalties])
+    gram, right = (gram_of(x), y) if dual else (gram_of(x.T), x.T @ y)
+    solutions = torch.stack([solve(gram, penalty, right) for penalty in penalties])
     coefficients = (solutions.mT.contiguous() @ x).mT if dual else solutions  # one product for all penalties
     return coefficients, y_mean - x_mean[None] @ coefficients
-
-
-def solve(gram: Tensor, right: Tensor, penalty: float) -> Tensor:
-    system = gram.to(torch.float64, copy=True)
-    system.diagonal().add_(penalty)
-    return torch.cholesky_solve(right.double(), torch.linalg.cholesky(system)).to(right.dtype)
 
 
 def validated_ridge(
