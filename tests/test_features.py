@@ -10,7 +10,8 @@ from helpers import write_noise
 from scipy import stats
 
 from emotion.corpora.contents import ContentHashes
-from emotion.features import table
+from emotion.errors import EmotionError
+from emotion.features import extractor, table
 from emotion.features.extractor import Extractor
 from emotion.features.spectral import MFCC, Mel, MelDeltas, MelMFCC, MFCCStats
 from emotion.media.front_end import FrontEnd
@@ -31,6 +32,16 @@ def stored(feature, path, **segment):
     features = table.FeatureTable([Utterance("clip", path, **segment)], Extractor(FrontEnd(raw=True), ContentHashes()))
     features.fill([feature])
     return features.value(feature, 0)
+
+
+def test_chunks_keep_each_clips_values_and_errors_in_place(demo, tmp_path, monkeypatch):
+    (tmp_path / "bad.wav").write_bytes(b"no audio")
+    clips = [*demo[:3], Utterance("bad", tmp_path / "bad.wav"), *demo[3:7]]
+    at_once = list(Extractor(FrontEnd()).compute(MFCCStats(), clips))
+    monkeypatch.setattr(extractor, "CHUNK", 3)
+    in_chunks = list(Extractor(FrontEnd()).compute(MFCCStats(), clips))
+    assert isinstance(at_once.pop(3), EmotionError) and isinstance(in_chunks.pop(3), EmotionError)
+    torch.testing.assert_close(in_chunks, at_once)
 
 
 def reference_mfcc(path, htk=True):

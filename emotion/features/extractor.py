@@ -18,7 +18,7 @@ from emotion.features.base import Feature
 from emotion.features.waveform import normalise_level
 from emotion.media import front_end
 from emotion.runtime.progress import progress_bar
-from emotion.runtime.threads import attempt
+from emotion.runtime.threads import attempt, in_background
 from emotion.storage import cache
 from emotion.storage.files import digest
 from emotion.utterance import Utterance, Values
@@ -65,10 +65,13 @@ class Extractor:
 
     def compute(self, feature: Feature, utterances: Sequence[Utterance]) -> Iterator[Tensor | EmotionError]:
         """Yield each utterance's values or error in order, without the cache."""
-        for given in batched(utterances, CHUNK):
-            chunk: Sequence[Utterance | EmotionError] = given
-            if feature.source == "audio" and not self.front_end.raw:
-                chunk = list(on_all_cores(self._as_heard, given))
+        chunks: Iterator[Sequence[Utterance | EmotionError]] = batched(utterances, CHUNK)
+        if feature.source == "audio" and not self.front_end.raw:
+            chunks = batched(on_all_cores(self._as_heard, utterances), CHUNK)
+        if len(utterances) > CHUNK:
+            # Finding speech mostly holds the interpreter's lock and encoding does not, so together they fill the cores.
+            chunks = in_background(chunks)
+        for chunk in chunks:
             results = iter(feature.extract([u for u in chunk if isinstance(u, Utterance)]))
             for utterance in chunk:
                 yield _checked(next(results)) if isinstance(utterance, Utterance) else utterance
