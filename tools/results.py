@@ -41,7 +41,8 @@ def overview() -> list[Row]:
     ]
     for name in ("vector_papers", "spectrogram_papers", "timnet"):
         for row in stored(name).get("rows", []):
-            lines.append((row["model"], row["protocol"], row["ours"], row["published"], "its paper"))
+            source = "its paper's FCN alone" if row["model"] == "`fcn_lstm`" else "its paper"
+            lines.append((row["model"], row["protocol"], row["ours"], row["published"], source))
     rows = [_contest(*line, best=max) for line in lines]
     for name, source in (("nkululeko", "Nkululeko, the same encoder"), ("egemaps", "Nkululeko, eGeMAPS")):
         peer, ours = stored(name)["rows"]
