@@ -1,4 +1,8 @@
-"""Symmetric matrices on the CPU, through SciPy. torch multiplies out both halves, and factors half as fast on AMD."""
+"""Gram matrices and their ridge systems, on the CPU.
+
+NumPy computes only one triangle of such a product, where torch computes both. On AMD, SciPy also factors the system
+about twice as fast as torch.
+"""
 
 from contextlib import AbstractContextManager
 from functools import cache
@@ -18,7 +22,7 @@ def gram_of(x: Tensor) -> Tensor:
 
 
 def solve(gram: Tensor, ridge: Tensor | float, right: Tensor) -> Tensor:
-    """Solve the system of a Gram matrix with `ridge` added to its diagonal, in double precision."""
+    """Solve for `right` with `ridge` added to the Gram matrix's diagonal, in double precision."""
     with _torchs_threads():
         factor = linalg.cho_factor(_system(gram, ridge), lower=True, overwrite_a=True, check_finite=False)
         solution = linalg.cho_solve(factor, right.numpy(), check_finite=False)
@@ -26,7 +30,7 @@ def solve(gram: Tensor, ridge: Tensor | float, right: Tensor) -> Tensor:
 
 
 def inverse_of(gram: Tensor, ridge: Tensor | float) -> Tensor:
-    """Invert that same system, and return doubles."""
+    """Invert the Gram matrix with `ridge` added to its diagonal, and return it in double precision."""
     with _torchs_threads():
         inverse = linalg.inv(_system(gram, ridge), assume_a="pos", overwrite_a=True, check_finite=False)
     return torch.from_numpy(inverse)
