@@ -41,6 +41,11 @@ def test_a_released_run_opens_in_predict_evaluate_and_compare(command, demo):
     assert status == 0 and f"{100 * emotion.Run(run).scores['ua']:.1f}" in out
 
 
+def test_the_curve_of_a_released_run_is_trained_in_one_way_throughout():
+    rows = emotion.learning_curve(FORMAT_1 / "run", shares=[0.5])
+    assert [emotion.load(row["run"]).backend.models[0].front_end.raw for row in rows] == [False, False]
+
+
 @pytest.mark.parametrize("name", ["run", "fold-0.onnx"])
 def test_a_run_and_an_export_of_format_2_predict_as_they_did(name):
     (prediction,) = emotion.load(FORMAT_2 / name).predict(FORMAT_2 / "clip.flac")

@@ -9,6 +9,7 @@ from emotion.data.config import configure
 from emotion.errors import require
 from emotion.evaluation.intervals import difference
 from emotion.evaluation.run import Run
+from emotion.saving.formats import FORMAT
 from emotion.storage.files import PathLike
 from emotion.training.fit import fit
 
@@ -38,6 +39,8 @@ def learning_curve(
     require(whole.scores and config.is_file(), f"{whole.path} is not a run of `fit` with test splits.")
     speaker_of = {u.id: u.speaker for u in read_corpus(configure(config=config).data).utterances}
     options = [{"data.share": share, "data.share_of": over} for share in sorted(shares) if share < 1]
+    if whole.summary["format"] < FORMAT:  # its config is silent on later options, whose defaults would skew the curve
+        whole = fit(config=config, device=device)
     runs = [*(fit(config=config, options=own, device=device) for own in options), whole]
     tests = [[fold["test"] for fold in each.folds] for each in runs]
     require(all(own == tests[-1] for own in tests), f"The data of {whole.path} has changed since it was fitted.")
