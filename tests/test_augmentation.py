@@ -67,6 +67,17 @@ def test_masks_touch_training_batches_only(name, across):
         build("restcn_fda", f"data.augment=[{name}]")
 
 
+@pytest.mark.parametrize(("options", "least", "most"), [([], 0.5, 1), (["data.crop=[0.2,0.4]"], 0.2, 0.4)])
+def test_a_crop_keeps_one_stretch_of_the_given_share(options, least, most):
+    _, data = build("restcn_fda", "inputs.x=mel", "data.augment=[crop]", *options)
+    clean = batch_of(data, range(16))
+    cropped = data.train_dataloader().finish(batch_of(data, range(16)), data.split("train").numbers[:16])
+    whole, kept = clean["x_length"], cropped["x_length"]
+    assert (least * whole <= kept).all() and (kept < most * whole + 1).all()
+    for clip, crop, length in zip(clean["x"], cropped["x"], kept.tolist(), strict=True):
+        assert any(torch.equal(stretch.T, crop[:length]) for stretch in clip.unfold(0, length, 1))
+
+
 def test_training_batches_hold_similar_lengths_and_every_row_once():
     _, data = build("restcn_fda", "inputs.x=mel", "train.batch_size=8")
     lengths = [batch["x_length"].float() for batch in data.train_dataloader()]

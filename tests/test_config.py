@@ -48,6 +48,9 @@ def test_values_take_their_options_type(option, expected):
         ("train.epochs=many", "train.epochs"),
         ("train.epochs=0", "train.epochs"),
         ("data.labels=[a", "brackets"),
+        ("data.crop=0.5", "least,most"),
+        ("data.crop=[0.6,0.2]", "least,most"),
+        ("data.crop=[0,1]", "least,most"),
     ],
 )
 def test_wrong_options_are_named(option, message):

@@ -47,6 +47,7 @@ class DataOptions:
     share_of: Literal["clips", "speakers"] = "clips"
     augment: list[str] = field(default_factory=list)
     copies: int = 1
+    crop: tuple[float, ...] = (0.5, 1.0)
     noise: str | None = None
     snr: float = 0.0
     reverb: float = 0.0
@@ -68,6 +69,8 @@ class DataOptions:
         require(0 <= self.reverb <= 10, "data.reverb must be from 0 to 10 seconds.")
         require(0 <= self.margin <= 0.3, "data.margin must be from 0 to 0.3 seconds.")
         require(self.copies >= 1, "data.copies must be at least 1.")
+        is_range = len(self.crop) == 2 and 0 < self.crop[0] <= self.crop[1] <= 1
+        require(is_range, "data.crop is [least,most], two shares above 0 and at most 1.")
         require(self.pca is None or self.pca >= 1, "data.pca must be at least 1.")
         for name in set(self.augment) - set(AUGMENTATIONS):
             raise unknown("augmentation", name, AUGMENTATIONS)

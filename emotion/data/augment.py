@@ -28,7 +28,6 @@ CHANGES: dict[str, Draw] = {
 }
 CORRUPTIONS = ("noise", "reverb", "phone")  # a copy gets one of these, and each of the others by chance
 ANOTHER_CORRUPTION = 0.25
-CROP_SHARE = 0.5  # at least, of a clip's frames are kept
 MASK_SHARE = 0.15  # at most, of a clip's frames or of its bands
 
 
@@ -61,7 +60,7 @@ def masked(batch: Batch, options: DataOptions) -> Batch:
     for slot in sequence_slots(batch):
         frames, lengths = batch[slot], batch[f"{slot}_length"]
         if "crop" in options.augment:
-            frames, lengths = _cropped(frames, lengths)
+            frames, lengths = _cropped(frames, lengths, options.crop)
         if "time_mask" in options.augment:
             frames = _blanked(frames, lengths, _stretch(lengths, frames.shape[1]), axis=1)
         if "frequency_mask" in options.augment:
@@ -71,8 +70,8 @@ def masked(batch: Batch, options: DataOptions) -> Batch:
     return batch
 
 
-def _cropped(frames: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-    kept = (lengths * torch.empty(len(lengths)).uniform_(CROP_SHARE, 1)).ceil().long()
+def _cropped(frames: Tensor, lengths: Tensor, shares: Sequence[float]) -> tuple[Tensor, Tensor]:
+    kept = (lengths * torch.empty(len(lengths)).uniform_(*shares)).ceil().long()
     starts = (torch.rand(len(kept)) * (lengths - kept + 1)).long()
     spans = zip(frames, starts.tolist(), kept.tolist(), strict=True)
     return pad_sequence([clip[start : start + length] for clip, start, length in spans], batch_first=True), kept

@@ -26,6 +26,8 @@ def _idle(config: Config, corpus: Corpus) -> Iterator[tuple[str, str]]:
         yield "data.holdout", "it goes with --split holdout"
     if CHANGES.keys().isdisjoint(data.augment):
         yield "data.copies", "data.augment names nothing that makes copies"
+    if "crop" not in data.augment:
+        yield "data.crop", "data.augment does not name crop"
     if not data.has_condition:
         yield "data.noise_side", "it goes with data.noise, data.reverb or data.phone"
     if "iemocap" not in corpus.parts:
