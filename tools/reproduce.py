@@ -131,12 +131,7 @@ class Tables:
             yield from self._paired("restcn_fda", corpus, variants)
 
     def mixed_attention(self) -> Iterator[Row]:
-        variants = {
-            "no attention": "model.attention=none",
-            "one head": "model.attention=single",
-            "32 heads": "model.attention=multi",
-            "32 mixed heads": "",
-        }
+        variants = {"no attention": "model.attention=none", "32 heads": "model.attention=multi", "32 mixed heads": ""}
         return self._paired("cnn_blstm_mda", "emodb", variants)
 
     def losses(self) -> Iterator[Row]:
