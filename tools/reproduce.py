@@ -229,9 +229,8 @@ class Tables:
             "LoRA on them": "model.finetune=lora train.epochs=3",
         }
         for name, options in systems.items():
-            summary = self._fit(
-                "speech_probe", "emodb", "speaker", f"model.encoders=[openai/whisper-base] {options}", folds=4
-            ).summary
+            options = f"model.encoders=[openai/whisper-base] data.augment=[] {options}"
+            summary = self._fit("speech_probe", "emodb", "speaker", options, folds=4).summary
             yield (
                 {"whisper-base": name}
                 | percent(summary["scores"], "ua")
